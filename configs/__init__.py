@@ -1,0 +1,1 @@
+"""Model sizes and recipes, as YAML files that `--config NAME` finds."""

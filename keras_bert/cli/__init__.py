@@ -1,0 +1,1 @@
+"""The `keras-bert` command: parse, call the library, print."""

@@ -1,0 +1,45 @@
+"""Options that several commands share, and the one way to print a result."""
+
+import json
+import sys
+from typing import Annotated, Any
+
+import typer
+import yaml
+
+from keras_bert.errors import InputError
+
+_MODELS = "our model folder, a Hugging Face name or folder, or a Google TF1 checkpoint folder"
+
+Model = Annotated[str, typer.Option("--model", metavar="MODEL", help=f"The model: {_MODELS}.")]
+Vocab = Annotated[str, typer.Option("--vocab", metavar="VOCAB", help="A vocab.txt, or any model that has one.")]
+Output = Annotated[str, typer.Option("--output", metavar="DIR", help="The folder to write.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what an earlier job wrote there.")]
+ConfigName = Annotated[
+    str | None, typer.Option("--config", metavar="NAME|FILE", help="A shipped config or a YAML file.")
+]
+Assignments = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a setting. Repeats.")]
+Seed = Annotated[int | None, typer.Option(help="The seed of everything random.")]
+MaxSeqLength = Annotated[int | None, typer.Option(help="Tokens in a sequence, with [CLS] and [SEP].")]
+BatchSize = Annotated[int | None, typer.Option(help="Examples in a batch, over all devices.")]
+BeamArgs = Annotated[list[str] | None, typer.Argument(metavar="[-- BEAM OPTIONS]", help="Options for Apache Beam.")]
+
+
+def overrides(assignments: list[str] | None, **flags: Any) -> dict[str, Any]:
+    """Settings from `--set`, and then from the flags that were given."""
+    values = {}
+    for assignment in assignments or []:
+        key, equals, text = assignment.partition("=")
+        if not equals:
+            raise InputError(f"--set takes KEY=VALUE, not '{assignment}'.")
+        try:
+            values[key.strip().replace("-", "_")] = yaml.safe_load(text)
+        except yaml.YAMLError:
+            values[key.strip().replace("-", "_")] = text
+    return values | {name: value for name, value in flags.items() if value is not None}
+
+
+def emit(result: Any) -> None:
+    """Print one result as one line of JSON."""
+    sys.stdout.write(json.dumps(result, ensure_ascii=False) + "\n")
+    sys.stdout.flush()

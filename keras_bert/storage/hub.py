@@ -1,0 +1,32 @@
+"""Turns the name of a model on the Hugging Face Hub into a folder."""
+
+import os
+import re
+from collections.abc import Sequence
+
+from keras_bert.errors import InputError
+from keras_bert.storage import paths
+
+_HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
+
+
+def locate(source: paths.PathLike, files: Sequence[str]) -> str:
+    """`source` if it exists, or else the cache folder of the Hub model of that name, holding the matching `files`."""
+    name = os.fspath(source)
+    if paths.exists(name):
+        return name
+    # A name whose first part is a folder here is a mistyped path: it is no business of the Hub's.
+    if not isinstance(source, str) or not _HUB_NAME.fullmatch(name) or os.path.isdir(name.split("/")[0]):
+        raise InputError("no such file or folder. Give an existing path or a Hugging Face model name.", path=name)
+
+    import huggingface_hub
+
+    try:
+        return str(huggingface_hub.snapshot_download(name, allow_patterns=list(files)))
+    except Exception as error:  # The Hub client raises its HTTP library's errors as well as its own.
+        reason = (str(error).strip().splitlines() or [type(error).__name__])[0]
+        raise InputError(
+            f"no such folder, and Hugging Face gave no model of this name ({reason}). "
+            "Check the name and the network, or give a folder.",
+            path=name,
+        ) from error

@@ -1,0 +1,39 @@
+"""JSON files that say what they are, and in which version of their format."""
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from keras_bert.errors import InputError
+from keras_bert.storage import paths
+
+
+def read_json(path: paths.PathLike) -> Any:
+    if not paths.exists(path):
+        raise InputError("this file is missing. Copy the whole folder again.", path=path)
+    try:
+        return json.loads(paths.read_bytes(path))
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"this is not valid JSON ({error}). Restore it from a good copy.", path=path) from error
+
+
+def write_json(path: paths.PathLike, content: Any) -> None:
+    paths.write_bytes(path, (json.dumps(content, indent=2, ensure_ascii=False) + "\n").encode())
+
+
+def write_stamped(path: paths.PathLike, kind: str, version: int, content: Mapping[str, Any]) -> None:
+    write_json(path, {"format": f"keras-bert-kit/{kind}", "format_version": version, **content})
+
+
+def read_stamped(path: paths.PathLike, kind: str, version: int) -> dict[str, Any]:
+    """The content of a file of this `kind`, without its stamp. `version` is the newest that the caller can read."""
+    content = read_json(path)
+    if not isinstance(content, dict) or content.pop("format", None) != f"keras-bert-kit/{kind}":
+        raise InputError(f"this is not a keras-bert-kit {kind} file. Check the path.", path=path)
+    found = content.pop("format_version", None)
+    if not isinstance(found, int) or found > version:
+        raise InputError(
+            f"this is format version {found}, and this release reads up to {version}. Upgrade keras-bert-kit.",
+            path=path,
+        )
+    return content
