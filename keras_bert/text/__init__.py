@@ -1,0 +1,1 @@
+"""From raw text to BERT's ids: the vocabulary, the tokenizer, spans and the packing of segments."""

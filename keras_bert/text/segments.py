@@ -1,0 +1,61 @@
+"""Joins one or two tokenised texts into BERT's input: [CLS] first [SEP] second [SEP]."""
+
+import tensorflow as tf
+
+from keras_bert.errors import InputError
+from keras_bert.text.vocabulary import Vocabulary
+
+
+def pack_segments(
+    first: tf.RaggedTensor, second: tf.RaggedTensor | None, vocabulary: Vocabulary, max_length: int
+) -> dict[str, tf.Tensor]:
+    """Add the special tokens, cut each row to `max_length` and pad to the longest row.
+
+    Args:
+        first: Ids, [batch, None].
+        second: Ids of the second segments, [batch, None], or None for single texts.
+        vocabulary: Supplies the special ids.
+        max_length: The most positions of a row, special tokens included.
+
+    Returns:
+        `input_ids`, `input_mask` and `segment_ids` (int32, [batch, longest row]) and `truncated` (bool, [batch]).
+    """
+    specials = 2 if second is None else 3
+    if max_length < specials:
+        raise InputError(f"A length of {max_length} cannot hold {specials} special tokens. Raise max_seq_length.")
+    room = max_length - specials
+    first_length = tf.cast(first.row_lengths(), tf.int32)
+    second_length = tf.zeros_like(first_length) if second is None else tf.cast(second.row_lengths(), tf.int32)
+    first_kept, second_kept = _longest_first(first_length, second_length, room)
+
+    length = (first_kept + second_kept + specials)[:, None]
+    separator = first_kept[:, None] + 1
+    position = tf.range(tf.maximum(tf.reduce_max(length), specials))[None, :]
+    real = position < length
+    in_second = real & (position > separator)
+
+    ids = _take(first, position - 1)
+    if second is not None:
+        ids = tf.where(in_second, _take(second, position - separator - 1), ids)
+    ids = tf.where(tf.equal(position, separator) | tf.equal(position, length - 1), vocabulary.sep_id, ids)
+    ids = tf.where(tf.equal(position, 0), vocabulary.cls_id, ids)
+    return {
+        "input_ids": tf.where(real, ids, vocabulary.pad_id),
+        "input_mask": tf.cast(real, tf.int32),
+        "segment_ids": tf.cast(in_second, tf.int32),
+        "truncated": first_length + second_length > room,
+    }
+
+
+def _longest_first(first: tf.Tensor, second: tf.Tensor, room: int) -> tuple[tf.Tensor, tf.Tensor]:
+    """The shorter segment keeps up to half of the room and the longer one the rest; of equals, the second is longer."""
+    shorter = tf.minimum(tf.minimum(first, second), room // 2)
+    longer = tf.minimum(tf.maximum(first, second), room - shorter)
+    return tf.where(first > second, longer, shorter), tf.where(first > second, shorter, longer)
+
+
+def _take(rows: tf.RaggedTensor, columns: tf.Tensor) -> tf.Tensor:
+    """`rows[i, columns[i, j]]`, and an arbitrary id where the row has no such column."""
+    values = tf.pad(tf.cast(rows.values, tf.int32), [[0, 1]])
+    index = tf.cast(rows.row_starts(), tf.int32)[:, None] + columns
+    return tf.gather(values, tf.clip_by_value(index, 0, tf.size(values) - 1))

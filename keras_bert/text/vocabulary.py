@@ -1,0 +1,125 @@
+"""A WordPiece vocabulary together with the normalisation that it was made for."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from keras_bert.errors import InputError
+from keras_bert.storage import paths
+from keras_bert.storage.paths import PathLike
+from keras_bert.text import vocabulary_files
+from keras_bert.text.casing import decide_lowercase
+
+SPECIAL_TOKENS = ("[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]")
+CONTINUATION = "##"
+MAX_WORD_CHARACTERS = 100
+"""A longer word is [UNK], as in Hugging Face's tokenizer."""
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """Tokens in the order of their ids, and how text is normalised before it is matched against them.
+
+    Attributes:
+        tokens: The id of a token is its index.
+        lowercase: Whether text is lower-cased.
+        strip_accents: Whether text is decomposed and loses its combining marks. By default, when it is lower-cased.
+        split_chinese: Whether each Chinese character is a word of its own.
+    """
+
+    tokens: tuple[str, ...] = field(repr=False)
+    lowercase: bool
+    strip_accents: bool | None = None
+    split_chinese: bool = True
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "tokens", tuple(self.tokens))
+        if self.strip_accents is None:
+            object.__setattr__(self, "strip_accents", self.lowercase)
+        _check_tokens(self.tokens)
+
+    @classmethod
+    def load(cls, source: PathLike, cased: bool | None = None) -> Vocabulary:
+        """Read a vocab.txt, or the vocabulary of a model folder, a records folder or a Hugging Face name.
+
+        The casing is the one stored with the vocabulary; where none is, the tokens tell it. `cased` states what the
+        caller expects, and contradicting the vocabulary is an error.
+        """
+        found = vocabulary_files.read(source)
+        _check_tokens(found.tokens, found.path)
+        lowercase = decide_lowercase(found.tokens, stored=found.lowercase, cased=cased, path=found.path)
+        return cls(found.tokens, lowercase, found.strip_accents, found.split_chinese)
+
+    def save(self, folder: PathLike, name: str = vocabulary_files.TOKENS_FILE) -> None:
+        """Write the tokens, one a line, and beside them the settings that `load` needs to restore the casing."""
+        paths.makedirs(folder)
+        vocabulary_files.write(
+            vocabulary_files.StoredVocabulary(
+                paths.join(folder, name), self.tokens, self.lowercase, self.strip_accents, self.split_chinese
+            )
+        )
+
+    @property
+    def size(self) -> int:
+        return len(self.tokens)
+
+    @cached_property
+    def sha256(self) -> str:
+        """The checksum of the vocab.txt that `save` writes. Equal checksums mean that ids mean the same."""
+        return hashlib.sha256(vocabulary_files.encode(self.tokens)).hexdigest()
+
+    @cached_property
+    def ids(self) -> dict[str, int]:
+        """The id of each token. Of a token that is listed twice the later line counts, as in the reference."""
+        return {token: index for index, token in enumerate(self.tokens)}
+
+    @property
+    def pad_id(self) -> int:
+        return self.ids["[PAD]"]
+
+    @property
+    def unk_id(self) -> int:
+        return self.ids["[UNK]"]
+
+    @property
+    def cls_id(self) -> int:
+        return self.ids["[CLS]"]
+
+    @property
+    def sep_id(self) -> int:
+        return self.ids["[SEP]"]
+
+    @property
+    def mask_id(self) -> int:
+        return self.ids["[MASK]"]
+
+    @property
+    def special_ids(self) -> tuple[int, ...]:
+        """The ids of [PAD], [UNK], [CLS], [SEP] and [MASK], in that order."""
+        return tuple(self.ids[token] for token in SPECIAL_TOKENS)
+
+    @cached_property
+    def continues_word(self) -> NDArray[np.bool_]:
+        """For each id, whether it is a `##` piece."""
+        return np.array([token.startswith(CONTINUATION) for token in self.tokens])
+
+    def decode(self, ids: Iterable[int]) -> str:
+        """Join pieces into words, and words with spaces. What normalisation removed does not come back."""
+        return " ".join(self.tokens[index] for index in ids).replace(f" {CONTINUATION}", "")
+
+
+def _check_tokens(tokens: tuple[str, ...], path: str | None = None) -> None:
+    if missing := [token for token in SPECIAL_TOKENS if token not in tokens]:
+        raise InputError(
+            f"This is not a BERT vocabulary: it lacks {', '.join(missing)}. "
+            "Give a WordPiece vocabulary with one token a line, or learn one with `keras-bert vocab`.",
+            path=path,
+        )
+    if any("\n" in token for token in tokens):
+        raise InputError("A token holds a line break, which vocab.txt cannot store. Remove that token.", path=path)

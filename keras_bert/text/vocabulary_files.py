@@ -1,0 +1,128 @@
+"""Where vocabularies and their settings are stored: our files, Hugging Face's and Google's."""
+
+import json
+import os
+import re
+from typing import Any, NamedTuple
+
+from keras_bert.errors import InputError
+from keras_bert.storage import hub, paths
+from keras_bert.storage.paths import PathLike
+from keras_bert.storage.stamped import read_stamped, write_stamped
+
+TOKENS_FILE = "vocab.txt"
+_FAST_TOKENIZER_FILE = "tokenizer.json"
+_TOKENIZER_CONFIG_FILE = "tokenizer_config.json"
+_KIND, _VERSION = "vocabulary", 1
+_SETTINGS = ("lowercase", "strip_accents", "split_chinese")
+# Forty times the multilingual vocabulary. A larger file is a corpus or a checkpoint that was named by mistake.
+_MAX_BYTES = 40_000_000
+
+
+class StoredVocabulary(NamedTuple):
+    """What the files say. None stands for a setting that they leave open."""
+
+    path: str
+    tokens: tuple[str, ...]
+    lowercase: bool | None = None
+    strip_accents: bool | None = None
+    split_chinese: bool = True
+
+
+def read(source: PathLike) -> StoredVocabulary:
+    """Find and read the vocabulary of a file, a folder or a Hugging Face name."""
+    path = _find(os.fspath(source))
+    folder, name = os.path.split(path)
+    found = _read_fast_tokenizer(path) if name == _FAST_TOKENIZER_FILE else StoredVocabulary(path, _read_tokens(path))
+    if paths.exists(settings_path(path)):
+        settings = read_stamped(settings_path(path), _KIND, _VERSION)
+        return _with_settings(found, settings, _SETTINGS, settings_path(path))
+    config_path = paths.join(folder or ".", _TOKENIZER_CONFIG_FILE)
+    if name in (TOKENS_FILE, _FAST_TOKENIZER_FILE) and paths.exists(config_path):
+        keys = ("do_lower_case", "strip_accents", "tokenize_chinese_chars")
+        return _with_settings(found, _read_json(config_path), keys, config_path)
+    return found
+
+
+def write(vocabulary: StoredVocabulary) -> None:
+    """The tokens come last, so that they are never found without their casing."""
+    settings = {name: getattr(vocabulary, name) for name in _SETTINGS}
+    write_stamped(settings_path(vocabulary.path), _KIND, _VERSION, settings)
+    paths.write_bytes(vocabulary.path, encode(vocabulary.tokens))
+
+
+def encode(tokens: tuple[str, ...]) -> bytes:
+    """The content of a vocab.txt."""
+    return ("\n".join(tokens) + "\n").encode()
+
+
+def settings_path(tokens_path: str) -> str:
+    """Named after the file, since a cased and an uncased vocabulary may share a folder."""
+    return re.sub(r"\.txt(\.(gz|bz2|xz|zst))?$", "", tokens_path) + ".settings.json"
+
+
+def _find(source: str) -> str:
+    if paths.exists(source) and not paths.isdir(source):
+        return source
+    if source.endswith((".txt", ".json", ".gz")) and not paths.exists(source):
+        raise InputError("There is no such file. Give a vocab.txt, a model folder or a model's name.", path=source)
+    folder = hub.locate(source, [TOKENS_FILE, settings_path(TOKENS_FILE), _TOKENIZER_CONFIG_FILE])
+    if paths.exists(paths.join(folder, TOKENS_FILE)):
+        return paths.join(folder, TOKENS_FILE)
+    folder = hub.locate(source, [_FAST_TOKENIZER_FILE, _TOKENIZER_CONFIG_FILE])
+    if paths.exists(paths.join(folder, _FAST_TOKENIZER_FILE)):
+        return paths.join(folder, _FAST_TOKENIZER_FILE)
+    raise InputError(f"There is no {TOKENS_FILE} or {_FAST_TOKENIZER_FILE} here. Name the vocabulary file.", path=source)
+
+
+def _read_text(path: str) -> str:
+    with paths.open_binary(path, "rb") as stream:
+        data = stream.read(_MAX_BYTES + 1)
+    if len(data) > _MAX_BYTES:
+        raise InputError(f"Over {_MAX_BYTES:,} bytes is too large for a vocabulary. Give a vocab.txt.", path=path)
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputError("This is not UTF-8 text. Give a vocab.txt in UTF-8.", path=path, line=line) from None
+
+
+def _read_tokens(path: str) -> tuple[str, ...]:
+    # An id is a line number, and U+2028 is a token of the Chinese vocabulary: no splitlines(), no strip().
+    return tuple(_read_text(path).replace("\r\n", "\n").removesuffix("\n").split("\n"))
+
+
+def _read_json(path: str) -> dict[str, Any]:
+    try:
+        content = json.loads(_read_text(path))
+    except json.JSONDecodeError as error:
+        raise InputError(f"Invalid JSON: {error.msg}. Restore the file.", path=path, line=error.lineno) from None
+    if not isinstance(content, dict):
+        raise InputError("This is not a JSON object. Restore the file.", path=path)
+    return content
+
+
+def _read_fast_tokenizer(path: str) -> StoredVocabulary:
+    content = _read_json(path)
+    model = content.get("model")
+    if not isinstance(model, dict) or model.get("continuing_subword_prefix") != "##" or "vocab" not in model:
+        raise InputError("This tokenizer is not BERT's WordPiece. Use a model of the BERT family.", path=path)
+    ids = model["vocab"]
+    tokens = [""] * (max(ids.values(), default=-1) + 1)  # A token that was listed twice leaves a gap.
+    for token, index in ids.items():
+        tokens[index] = token
+    keys = ("lowercase", "strip_accents", "handle_chinese_chars")
+    return _with_settings(StoredVocabulary(path, tuple(tokens)), content.get("normalizer") or {}, keys, path)
+
+
+def _with_settings(
+    vocabulary: StoredVocabulary, content: dict[str, Any], keys: tuple[str, str, str], path: str
+) -> StoredVocabulary:
+    """Take over the settings that a file states, under its own names for them."""
+    stated = {}
+    for name, key in zip(_SETTINGS, keys, strict=True):
+        if content.get(key) is not None:
+            if not isinstance(content[key], bool):
+                raise InputError(f"'{key}' is {content[key]!r}. Set it to true or false.", path=path)
+            stated[name] = content[key]
+    return vocabulary._replace(**stated)
