@@ -1,0 +1,1 @@
+"""Pre-training records: their schema, their folder, masking, and the tf.data reader."""
