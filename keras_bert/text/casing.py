@@ -19,14 +19,16 @@ def decide_lowercase(tokens: Sequence[str], *, stored: bool | None, cased: bool 
     evident = _evident_lowercase(tokens)
     if stored is not None:
         if cased is not None and cased == stored:
-            raise _contradiction(f"Its settings say that this vocabulary is {_name(stored)}", cased, path)
+            raise _contradiction(f"its settings say that this vocabulary is {_name(stored)}", cased, path)
         if evident is not None and evident != stored:
             effect = "its tokens with capitals are never used" if stored else "words with capitals become [UNK]"
-            logger.warning("%s is declared %s, but its tokens look %s: %s.", path, _name(stored), _name(evident), effect)
+            logger.warning(
+                "%s is declared %s, but its tokens look %s: %s.", path, _name(stored), _name(evident), effect
+            )
         return stored
     if cased is not None:
         if evident is not None and cased == evident:
-            raise _contradiction(f"Its tokens show that this vocabulary is {_name(evident)}", cased, path)
+            raise _contradiction(f"its tokens show that this vocabulary is {_name(evident)}", cased, path)
         return not cased
     lowercase = evident is not False
     logger.info("No casing is stored with %s. Going by its tokens, it is %s.", path, _name(lowercase))

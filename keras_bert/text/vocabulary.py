@@ -20,6 +20,8 @@ SPECIAL_TOKENS = ("[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]")
 CONTINUATION = "##"
 MAX_WORD_CHARACTERS = 100
 """A longer word is [UNK], as in Hugging Face's tokenizer."""
+MAX_PIECE_BYTES = 256
+"""The longest token that tensorflow-text can match."""
 
 
 @dataclass(frozen=True)
@@ -117,9 +119,9 @@ class Vocabulary:
 def _check_tokens(tokens: tuple[str, ...], path: str | None = None) -> None:
     if missing := [token for token in SPECIAL_TOKENS if token not in tokens]:
         raise InputError(
-            f"This is not a BERT vocabulary: it lacks {', '.join(missing)}. "
+            f"this is not a BERT vocabulary: it lacks {', '.join(missing)}. "
             "Give a WordPiece vocabulary with one token a line, or learn one with `keras-bert vocab`.",
             path=path,
         )
     if any("\n" in token for token in tokens):
-        raise InputError("A token holds a line break, which vocab.txt cannot store. Remove that token.", path=path)
+        raise InputError("a token holds a line break, which vocab.txt cannot store. Remove that token.", path=path)

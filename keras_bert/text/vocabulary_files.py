@@ -1,6 +1,5 @@
 """Where vocabularies and their settings are stored: our files, Hugging Face's and Google's."""
 
-import json
 import os
 import re
 from typing import Any, NamedTuple
@@ -8,7 +7,7 @@ from typing import Any, NamedTuple
 from keras_bert.errors import InputError
 from keras_bert.storage import hub, paths
 from keras_bert.storage.paths import PathLike
-from keras_bert.storage.stamped import read_stamped, write_stamped
+from keras_bert.storage.stamped import read_json, read_stamped, write_stamped
 
 TOKENS_FILE = "vocab.txt"
 _FAST_TOKENIZER_FILE = "tokenizer.json"
@@ -31,7 +30,7 @@ class StoredVocabulary(NamedTuple):
 
 def read(source: PathLike) -> StoredVocabulary:
     """Find and read the vocabulary of a file, a folder or a Hugging Face name."""
-    path = _find(os.fspath(source))
+    path = _find(source)
     folder, name = os.path.split(path)
     found = _read_fast_tokenizer(path) if name == _FAST_TOKENIZER_FILE else StoredVocabulary(path, _read_tokens(path))
     if paths.exists(settings_path(path)):
@@ -61,30 +60,29 @@ def settings_path(tokens_path: str) -> str:
     return re.sub(r"\.txt(\.(gz|bz2|xz|zst))?$", "", tokens_path) + ".settings.json"
 
 
-def _find(source: str) -> str:
-    if paths.exists(source) and not paths.isdir(source):
-        return source
-    if source.endswith((".txt", ".json", ".gz")) and not paths.exists(source):
-        raise InputError("There is no such file. Give a vocab.txt, a model folder or a model's name.", path=source)
-    folder = hub.locate(source, [TOKENS_FILE, settings_path(TOKENS_FILE), _TOKENIZER_CONFIG_FILE])
-    if paths.exists(paths.join(folder, TOKENS_FILE)):
-        return paths.join(folder, TOKENS_FILE)
-    folder = hub.locate(source, [_FAST_TOKENIZER_FILE, _TOKENIZER_CONFIG_FILE])
-    if paths.exists(paths.join(folder, _FAST_TOKENIZER_FILE)):
-        return paths.join(folder, _FAST_TOKENIZER_FILE)
-    raise InputError(f"There is no {TOKENS_FILE} or {_FAST_TOKENIZER_FILE} here. Name the vocabulary file.", path=source)
+def _find(source: PathLike) -> str:
+    given = os.fspath(source)
+    if paths.exists(given) and not paths.isdir(given):
+        return given
+    if given.endswith((".txt", ".json", ".gz")) and not paths.exists(given):
+        raise InputError("no such file. Give a vocab.txt, a model folder or a model's name.", path=given)
+    for name in (TOKENS_FILE, _FAST_TOKENIZER_FILE):
+        path = paths.join(hub.locate(source, [name, settings_path(name), _TOKENIZER_CONFIG_FILE]), name)
+        if paths.exists(path):
+            return path
+    raise InputError(f"there is no {TOKENS_FILE} or {_FAST_TOKENIZER_FILE} here. Name the vocabulary file.", path=given)
 
 
 def _read_text(path: str) -> str:
     with paths.open_binary(path, "rb") as stream:
         data = stream.read(_MAX_BYTES + 1)
     if len(data) > _MAX_BYTES:
-        raise InputError(f"Over {_MAX_BYTES:,} bytes is too large for a vocabulary. Give a vocab.txt.", path=path)
+        raise InputError(f"over {_MAX_BYTES:,} bytes is too large for a vocabulary. Give a vocab.txt.", path=path)
     try:
         return data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
-        raise InputError("This is not UTF-8 text. Give a vocab.txt in UTF-8.", path=path, line=line) from None
+        raise InputError("this is not UTF-8 text. Give a vocab.txt in UTF-8.", path=path, line=line) from None
 
 
 def _read_tokens(path: str) -> tuple[str, ...]:
@@ -93,12 +91,9 @@ def _read_tokens(path: str) -> tuple[str, ...]:
 
 
 def _read_json(path: str) -> dict[str, Any]:
-    try:
-        content = json.loads(_read_text(path))
-    except json.JSONDecodeError as error:
-        raise InputError(f"Invalid JSON: {error.msg}. Restore the file.", path=path, line=error.lineno) from None
+    content = read_json(path)
     if not isinstance(content, dict):
-        raise InputError("This is not a JSON object. Restore the file.", path=path)
+        raise InputError("this is not a JSON object. Restore the file.", path=path)
     return content
 
 
@@ -106,7 +101,7 @@ def _read_fast_tokenizer(path: str) -> StoredVocabulary:
     content = _read_json(path)
     model = content.get("model")
     if not isinstance(model, dict) or model.get("continuing_subword_prefix") != "##" or "vocab" not in model:
-        raise InputError("This tokenizer is not BERT's WordPiece. Use a model of the BERT family.", path=path)
+        raise InputError("this tokenizer is not BERT's WordPiece. Use a model of the BERT family.", path=path)
     ids = model["vocab"]
     tokens = [""] * (max(ids.values(), default=-1) + 1)  # A token that was listed twice leaves a gap.
     for token, index in ids.items():

@@ -1,0 +1,60 @@
+"""BERT's first stage: normalises text and splits it into words and punctuation marks."""
+
+from collections.abc import Container
+from typing import NamedTuple
+
+import numpy as np
+import tensorflow as tf
+import tensorflow_text
+
+from keras_bert.text.characters import replacements
+from keras_bert.text.normalizer_model import compile_model
+from keras_bert.text.spans import JoinedTexts, Texts, as_tensor
+
+
+class LocatedWords(NamedTuple):
+    """Words, and the way back from their bytes to the text.
+
+    Attributes:
+        words: Strings, [batch, None].
+        starts: For each of `words.values`, the position of its first byte among the normalised bytes of the batch.
+        origins: For each normalised byte of the batch, the position in its text of a byte of the character it came from.
+    """
+
+    words: tf.RaggedTensor
+    starts: tf.Tensor
+    origins: tf.Tensor
+
+
+class WordSplitter:
+    """Shared by the tokenizer and the vocabulary job, so that pieces are learned from the words they will meet.
+
+    The arguments are those of `characters.replacements`.
+    """
+
+    def __init__(
+        self, *, lowercase: bool, strip_accents: bool, split_chinese: bool = True, known: Container[str] | None = None
+    ) -> None:
+        table = replacements(lowercase=lowercase, strip_accents=strip_accents, split_chinese=split_chinese, known=known)
+        with tf.init_scope():
+            model = tf.constant(np.frombuffer(compile_model(table), np.uint8))
+        self._normalizer = tensorflow_text.FastBertNormalizer(model_buffer=model)
+
+    def split(self, texts: Texts) -> tf.RaggedTensor:
+        """The normalised words of texts [batch], as strings [batch, None]."""
+        return _split_at_spaces(self._normalizer.normalize(as_tensor(texts)))
+
+    def locate(self, texts: tf.Tensor) -> LocatedWords:
+        """Like `split`, keeping track of where each byte came from."""
+        normalized, origins = self._normalizer.normalize_with_offsets(texts)
+        # The op reports one origin more than a text has bytes, which lines up with the space that follows each text.
+        in_word = tf.not_equal(tf.cast(JoinedTexts(normalized).bytes, tf.int32), ord(" "))
+        starts = tf.where(in_word & ~tf.pad(in_word, [[1, 0]])[:-1])[:, 0]
+        return LocatedWords(_split_at_spaces(normalized), tf.cast(starts, tf.int32), tf.cast(origins.values, tf.int32))
+
+
+def _split_at_spaces(texts: tf.Tensor) -> tf.RaggedTensor:
+    # The only op that splits on one byte and skips empty strings; `tf.strings.split` is slower and does not skip.
+    indices, words, _ = tf.raw_ops.StringSplit(input=texts, delimiter=" ", skip_empty=True)
+    row_splits = tf.searchsorted(indices[:, 0], tf.range(tf.size(texts, tf.int64) + 1), out_type=tf.int64)
+    return tf.RaggedTensor.from_row_splits(words, row_splits, validate=False)
