@@ -41,7 +41,7 @@ def replacements(
     result: dict[str, list[range]] = defaultdict(list)
     result[""], result[" "] = _ranges("control"), _ranges("space")
     chinese = _ranges("chinese") if split_chinese else []
-    changed = {*punctuation, *accents, *composed, *lowered}
+    changed = {*punctuation, *accents, *composed, *lowered} - _members("space")
     for block in chinese:
         start = block.start
         for character in map(chr, block):

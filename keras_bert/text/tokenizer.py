@@ -40,13 +40,7 @@ class Tokenizer(tf.Module):
             split_chinese=vocabulary.split_chinese,
             known=vocabulary.ids,
         )
-        with tf.init_scope():
-            self._wordpiece = tensorflow_text.FastWordpieceTokenizer(
-                _matchable_tokens(vocabulary),
-                max_bytes_per_word=4 * MAX_WORD_CHARACTERS,
-                token_out_type=tf.int32,
-                no_pretokenization=True,
-            )
+        self._wordpiece = build_wordpiece(_matchable_tokens(vocabulary))
 
     def tokenize(self, texts: Texts, keep_mask: bool = False) -> tf.RaggedTensor:
         """The ids of texts [batch], as int32 [batch, None]. With `keep_mask`, a typed `[MASK]` is that one token."""
@@ -84,6 +78,14 @@ class Tokenizer(tf.Module):
         zero = tf.gather(character, text_start)
         starts, ends = tf.gather(character, first_byte) - zero, tf.gather(character, last_byte) - zero + 1
         return Tokens(ids, ids.with_values(starts), ids.with_values(ends))
+
+
+def build_wordpiece(tokens: list[str]) -> tensorflow_text.FastWordpieceTokenizer:
+    """The second stage alone: cuts single words into the longest tokens that match, from the left."""
+    with tf.init_scope():
+        return tensorflow_text.FastWordpieceTokenizer(
+            tokens, max_bytes_per_word=4 * MAX_WORD_CHARACTERS, token_out_type=tf.int32, no_pretokenization=True
+        )
 
 
 def _batch(texts: Texts) -> tf.Tensor:

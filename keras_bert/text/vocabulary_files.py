@@ -8,6 +8,7 @@ from keras_bert.errors import InputError
 from keras_bert.storage import hub, paths
 from keras_bert.storage.paths import PathLike
 from keras_bert.storage.stamped import read_json, read_stamped, write_stamped
+from keras_bert.storage.streams import open_input
 
 TOKENS_FILE = "vocab.txt"
 _FAST_TOKENIZER_FILE = "tokenizer.json"
@@ -74,7 +75,7 @@ def _find(source: PathLike) -> str:
 
 
 def _read_text(path: str) -> str:
-    with paths.open_binary(path, "rb") as stream:
+    with open_input(path) as stream:
         data = stream.read(_MAX_BYTES + 1)
     if len(data) > _MAX_BYTES:
         raise InputError(f"over {_MAX_BYTES:,} bytes is too large for a vocabulary. Give a vocab.txt.", path=path)

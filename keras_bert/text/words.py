@@ -18,7 +18,7 @@ class LocatedWords(NamedTuple):
     Attributes:
         words: Strings, [batch, None].
         starts: For each of `words.values`, the position of its first byte among the normalised bytes of the batch.
-        origins: For each normalised byte of the batch, the position in its text of a byte of the character it came from.
+        origins: For each normalised byte, a byte offset in its text, within the character it came from.
     """
 
     words: tf.RaggedTensor

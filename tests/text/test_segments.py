@@ -1,0 +1,54 @@
+import pytest
+import tensorflow as tf
+
+from keras_bert.errors import InputError
+from keras_bert.text.segments import pack_segments
+from keras_bert.text.vocabulary import Vocabulary
+
+VOCABULARY = Vocabulary(("[UNK]", "[CLS]", "[SEP]", "[MASK]", "[PAD]"), lowercase=True)
+CLS, SEP, PAD = 1, 2, 4
+
+
+def rows(lists):
+    return tf.RaggedTensor.from_row_lengths(
+        tf.constant([value for row in lists for value in row], tf.int32), tf.constant(list(map(len, lists)), tf.int64)
+    )
+
+
+def packed(first, second, max_length):
+    result = pack_segments(rows(first), None if second is None else rows(second), VOCABULARY, max_length)
+    return {name: tensor.numpy().tolist() for name, tensor in result.items()}
+
+
+def test_single_texts_are_framed_cut_and_padded():
+    assert packed([[10], [], [10, 11, 12], [10, 11]], None, 4) == {
+        "input_ids": [[CLS, 10, SEP, PAD], [CLS, SEP, PAD, PAD], [CLS, 10, 11, SEP], [CLS, 10, 11, SEP]],
+        "input_mask": [[1, 1, 1, 0], [1, 1, 0, 0], [1, 1, 1, 1], [1, 1, 1, 1]],
+        "segment_ids": [[0] * 4] * 4,
+        "truncated": [False, False, True, False],
+    }
+
+
+def test_pairs_are_padded_to_the_longest_row_only():
+    assert packed([[10], []], [[20, 21], []], 128) == {
+        "input_ids": [[CLS, 10, SEP, 20, 21, SEP], [CLS, SEP, SEP, PAD, PAD, PAD]],
+        "input_mask": [[1] * 6, [1, 1, 1, 0, 0, 0]],
+        "segment_ids": [[0, 0, 0, 1, 1, 1], [0, 0, 1, 0, 0, 0]],
+        "truncated": [False, False],
+    }
+
+
+@pytest.mark.parametrize(("lengths", "kept"), [((9, 1), (4, 1)), ((1, 9), (1, 4)), ((9, 8), (3, 2)), ((8, 8), (2, 3))])
+def test_the_longer_segment_is_cut_first(lengths, kept):
+    result = packed([range(10, 10 + lengths[0])], [range(20, 20 + lengths[1])], 8)
+    assert result["input_ids"] == [[CLS, *range(10, 10 + kept[0]), SEP, *range(20, 20 + kept[1]), SEP]]
+    assert result["truncated"] == [True]
+
+
+def test_an_empty_batch_gives_no_rows():
+    assert packed([], [], 8) == {"input_ids": [], "input_mask": [], "segment_ids": [], "truncated": []}
+
+
+def test_a_length_without_room_for_the_special_tokens_is_refused():
+    with pytest.raises(InputError, match="max_seq_length"):
+        packed([[10]], [[20]], 2)

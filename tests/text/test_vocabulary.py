@@ -1,0 +1,128 @@
+import gzip
+import hashlib
+import json
+import logging
+import pickle
+import subprocess
+import sys
+
+import pytest
+
+from keras_bert.errors import InputError
+from keras_bert.text.vocabulary import SPECIAL_TOKENS, Vocabulary
+
+UNCASED = (*SPECIAL_TOKENS, "play", "##ing", "\u2028", " ", "##\u2028", "!")
+CASED = (*UNCASED, "Paris")
+
+
+def write(folder, tokens, end="\n", **config):
+    (folder / "vocab.txt").write_bytes((end.join(tokens) + end).encode())
+    if config:
+        (folder / "tokenizer_config.json").write_text(json.dumps(config))
+    return folder / "vocab.txt"
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_an_id_is_a_line_number_whatever_the_line_holds(tmp_path, end):
+    assert Vocabulary.load(write(tmp_path, UNCASED, end)).tokens == UNCASED
+
+
+def test_a_compressed_file_with_a_byte_order_mark_is_read(tmp_path):
+    (tmp_path / "v.gz").write_bytes(gzip.compress("\n".join(UNCASED).encode("utf-8-sig")))
+    assert Vocabulary.load(tmp_path / "v.gz").tokens == UNCASED
+
+
+@pytest.mark.parametrize("remote", [False, True])
+def test_settings_that_the_tokens_cannot_show_survive_saving(tmp_path, remote):
+    folder = f"ram://{tmp_path.name}" if remote else tmp_path / "new"
+    vocabulary = Vocabulary(UNCASED, lowercase=False, strip_accents=True, split_chinese=False)
+    vocabulary.save(folder)
+    assert Vocabulary.load(folder) == Vocabulary.load(f"{folder}/vocab.txt") == vocabulary
+
+
+def test_two_vocabularies_in_one_folder_keep_their_own_casing(tmp_path):
+    Vocabulary(UNCASED, lowercase=False).save(tmp_path, "a.txt")
+    Vocabulary(UNCASED, lowercase=True).save(tmp_path, "b.txt")
+    assert [Vocabulary.load(tmp_path / name).lowercase for name in ("a.txt", "b.txt")] == [False, True]
+
+
+def test_the_checksum_is_that_of_the_saved_file(tmp_path, vocabulary):
+    vocabulary.save(tmp_path)
+    assert vocabulary.sha256 == hashlib.sha256((tmp_path / "vocab.txt").read_bytes()).hexdigest()
+
+
+@pytest.mark.parametrize(("tokens", "lowercase", "word"), [(UNCASED, True, "is uncased"), (CASED, False, "is cased")])
+def test_without_settings_the_casing_is_inferred_and_reported(tmp_path, caplog, tokens, lowercase, word):
+    caplog.set_level(logging.INFO)
+    vocabulary = Vocabulary.load(write(tmp_path, tokens))
+    assert (vocabulary.lowercase, vocabulary.strip_accents) == (lowercase, lowercase)
+    assert word in caplog.text
+
+
+def test_hugging_faces_settings_are_followed_and_doubted_aloud(tmp_path, caplog):
+    write(tmp_path, CASED, do_lower_case=True, strip_accents=False, tokenize_chinese_chars=False)
+    assert Vocabulary.load(tmp_path) == Vocabulary(CASED, lowercase=True, strip_accents=False, split_chinese=False)
+    assert "declared uncased" in caplog.text
+
+
+def test_a_folder_with_only_a_fast_tokenizer_is_read(tmp_path):
+    model = {"continuing_subword_prefix": "##", "vocab": {token: UNCASED.index(token) for token in sorted(UNCASED)}}
+    normalizer = {"type": "BertNormalizer", "lowercase": False, "strip_accents": None}
+    (tmp_path / "tokenizer.json").write_text(json.dumps({"model": model, "normalizer": normalizer}))
+    assert Vocabulary.load(tmp_path) == Vocabulary(UNCASED, lowercase=False)
+
+
+@pytest.mark.parametrize(
+    ("tokens", "config", "cased"),
+    [(UNCASED, {}, True), (CASED, {}, False), (UNCASED, {"do_lower_case": False}, False)],
+)
+def test_contradicting_the_casing_is_an_error(tmp_path, tokens, config, cased):
+    write(tmp_path, tokens, **config)
+    assert Vocabulary.load(tmp_path, cased=not cased).lowercase == cased
+    with pytest.raises(InputError, match="was asked for"):
+        Vocabulary.load(tmp_path, cased=cased)
+
+
+@pytest.mark.parametrize("cased", [False, True])
+def test_tokens_without_case_leave_the_choice_to_the_caller(tmp_path, cased):
+    assert Vocabulary.load(write(tmp_path, (*SPECIAL_TOKENS, "中")), cased=cased).lowercase != cased
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({}, "no vocab.txt"),
+        ({"vocab.txt": b""}, "lacks"),
+        ({"vocab.txt": b"[PAD]\n[UNK]\n[CLS]\n[SEP]\n"}, r"vocab.txt: .* lacks \[MASK\]"),
+        ({"vocab.txt": b"a\nb\n\xe9\n"}, "line 3: this is not UTF-8"),
+        ({"vocab.txt": b"a", "tokenizer_config.json": b"{"}, "tokenizer_config.json: .*JSON"),
+        ({"vocab.txt": b"a", "tokenizer_config.json": b'{"do_lower_case": "no"}'}, "true or false"),
+        ({"tokenizer.json": b'{"model": {"type": "BPE", "vocab": {}}}'}, "not BERT's WordPiece"),
+    ],
+)
+def test_bad_files_are_refused_with_their_place_and_cause(tmp_path, files, message):
+    for name, content in files.items():
+        (tmp_path / name).write_bytes(content)
+    with pytest.raises(InputError, match=message):
+        Vocabulary.load(tmp_path)
+
+
+def test_a_missing_file_is_not_taken_for_a_model_name(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(InputError, match="no such file"):
+        Vocabulary.load("vocab.txt")
+
+
+def test_ids_are_described_and_decoded_after_pickling():
+    vocabulary = pickle.loads(pickle.dumps(Vocabulary(("play", "##ing", *SPECIAL_TOKENS[::-1]), lowercase=True)))
+    assert vocabulary.special_ids == (6, 5, 4, 3, 2)
+    assert (vocabulary.pad_id, vocabulary.unk_id, vocabulary.cls_id, vocabulary.sep_id) == (6, 5, 4, 3)
+    assert vocabulary.continues_word.tolist() == [False, True, False, False, False, False, False]
+    assert vocabulary.decode([4, 0, 1, 0, vocabulary.mask_id]) == "[CLS] playing play [MASK]"
+
+
+def test_loading_a_vocabulary_does_not_import_tensorflow(tmp_path):
+    code = "import sys, keras_bert.text.vocabulary as v\nv.Vocabulary.load(sys.argv[1])\n"
+    code += "print('tensorflow' in sys.modules)"
+    command = [sys.executable, "-c", code, write(tmp_path, UNCASED)]
+    assert subprocess.run(command, capture_output=True, text=True, check=True).stdout == "False\n"
