@@ -12,6 +12,7 @@ import os
 import posixpath
 import re
 import shutil
+import tempfile
 import uuid
 from collections.abc import Iterator, Sequence
 from typing import Any, BinaryIO, Literal, cast
@@ -154,27 +155,57 @@ def read_bytes(path: PathLike) -> bytes:
 
 
 @contextlib.contextmanager
-def writing(path: PathLike) -> Iterator[BinaryIO]:
-    """Open a file that appears under its name only once it is whole. A failure leaves the earlier file as it was."""
+def _draft(path: PathLike) -> Iterator[str]:
+    """A temporary name beside `path`, renamed to it on success. A failure leaves the earlier file as it was."""
     folder, name = posixpath.split(os.fspath(path))
     if folder:
         makedirs(folder)
     temporary = join(folder, f".{name}.{uuid.uuid4().hex[:8]}{_UNFINISHED}")
     try:
-        with open_binary(temporary, "wb") as file:
-            yield file
-            if is_local(path):
-                file.flush()
-                os.fsync(file.fileno())
+        yield temporary
         if is_local(path):
+            with open(temporary, "rb") as file:
+                os.fsync(file.fileno())
             os.replace(temporary, path)
         else:
             with _gfile(path) as gfile:
                 gfile.rename(temporary, path, overwrite=True)
     except OSError as error:
+        if error.filename not in (None, temporary):
+            raise
         raise OSError(error.errno, error.strerror or str(error), os.fspath(path)) from error
     finally:
         remove(temporary)
+
+
+@contextlib.contextmanager
+def writing(path: PathLike) -> Iterator[BinaryIO]:
+    """Open a file that appears under its name only once it is whole."""
+    with _draft(path) as temporary, open_binary(temporary, "wb") as file:
+        yield file
+
+
+@contextlib.contextmanager
+def writing_by_name(path: PathLike) -> Iterator[str]:
+    """As `writing`, for a library that wants a local file name."""
+    if is_local(path):
+        with _draft(path) as temporary:
+            yield temporary
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        yield join(folder, "file")
+        copy(join(folder, "file"), path)
+
+
+@contextlib.contextmanager
+def reading_by_name(path: PathLike) -> Iterator[str]:
+    """A local name for a file, for a library that wants one."""
+    if is_local(path):
+        yield os.fspath(path)
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        copy(path, join(folder, "file"))
+        yield join(folder, "file")
 
 
 def is_unfinished(name: str) -> bool:

@@ -1,0 +1,1 @@
+"""Stored models: our model folder, and the checkpoints that others publish."""

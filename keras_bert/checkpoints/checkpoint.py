@@ -1,0 +1,63 @@
+"""A stored model in memory, whatever format it came from."""
+
+import logging
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from keras_bert.errors import InputError
+from keras_bert.layers.config import BertConfig
+from keras_bert.text.vocabulary import Vocabulary
+
+if TYPE_CHECKING:
+    import keras
+
+logger = logging.getLogger(__name__)
+
+_ENCODER_LAYERS = ("token_embedding/", "input_embedding/", "block_")
+
+
+def _listed(names: Iterable[str]) -> str:
+    return ", ".join(sorted(names))
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """`weights` go by our names. `task` holds the `name` and the options of the task that the head serves, if any."""
+
+    config: BertConfig
+    vocabulary: Vocabulary
+    weights: Mapping[str, np.ndarray] = field(repr=False)
+    task: Mapping[str, Any] | None = None
+    source: str = ""
+
+    def restore(self, model: "keras.Model", *, complete: bool = False) -> None:
+        """Copy the weights into a model, and report each that is missing or unused.
+
+        The encoder's own must all be there. A head may be new, unless the model has to be `complete`.
+        """
+        from keras_bert.models.weights import named_weights
+
+        variables = named_weights(model)
+        missing = [name for name in variables if name not in self.weights]
+        if needed := [name for name in missing if complete or name.startswith(_ENCODER_LAYERS)]:
+            raise InputError(
+                f"this model has no weights for {_listed(needed)}. Use a model that was trained for this job.",
+                path=self.source or None,
+            )
+        for name, variable in variables.items():
+            if name not in self.weights:
+                continue
+            if self.weights[name].shape != tuple(variable.shape):
+                raise InputError(
+                    f"{name} has the shape {self.weights[name].shape}, but the config asks for {tuple(variable.shape)}. "
+                    "Keep the model's own sizes.",
+                    path=self.source or None,
+                )
+            variable.assign(np.asarray(self.weights[name], variable.dtype))
+        if missing:
+            logger.info("New weights, not in %s: %s", self.source, _listed(missing))
+        if unused := self.weights.keys() - variables.keys():
+            logger.info("Unused weights of %s: %s", self.source, _listed(unused))

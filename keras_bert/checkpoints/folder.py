@@ -1,0 +1,42 @@
+"""Our model folder. `model.json` is written last, so a folder that has it is whole."""
+
+from keras_bert.checkpoints.checkpoint import Checkpoint
+from keras_bert.errors import InputError
+from keras_bert.layers.config import BertConfig
+from keras_bert.settings import validate
+from keras_bert.storage import paths
+from keras_bert.storage.arrays import read_arrays, write_arrays
+from keras_bert.storage.stamped import read_stamped, write_stamped
+from keras_bert.text.vocabulary import Vocabulary
+
+DESCRIPTION = "model.json"
+WEIGHTS = "weights.safetensors"
+FORMAT_VERSION = 1
+
+
+def is_model_folder(folder: paths.PathLike) -> bool:
+    return paths.exists(paths.join(folder, DESCRIPTION))
+
+
+def write_model_folder(folder: paths.PathLike, checkpoint: Checkpoint) -> None:
+    paths.remove(paths.join(folder, DESCRIPTION))
+    write_arrays(paths.join(folder, WEIGHTS), checkpoint.weights)
+    checkpoint.vocabulary.save(folder)
+    description = {
+        "config": checkpoint.config.model_dump(),
+        "task": checkpoint.task,
+        "vocabulary_sha256": checkpoint.vocabulary.sha256,
+    }
+    write_stamped(paths.join(folder, DESCRIPTION), "model", FORMAT_VERSION, description)
+
+
+def read_model_folder(folder: paths.PathLike) -> Checkpoint:
+    path = paths.join(folder, DESCRIPTION)
+    description = read_stamped(path, "model", FORMAT_VERSION)
+    if lost := {"config", "task", "vocabulary_sha256"} - description.keys():
+        raise InputError(f"this file lacks {', '.join(sorted(lost))}. Restore it from a good copy.", path=path)
+    vocabulary = Vocabulary.load(folder)
+    if vocabulary.sha256 != description["vocabulary_sha256"]:
+        raise InputError("vocab.txt is not the one that this model was trained with. Restore it.", path=folder)
+    config = validate(BertConfig, description["config"], path)
+    return Checkpoint(config, vocabulary, read_arrays(paths.join(folder, WEIGHTS)), description["task"], str(folder))

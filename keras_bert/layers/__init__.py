@@ -1,0 +1,1 @@
+"""The layers of a Transformer, written in `keras.ops`."""

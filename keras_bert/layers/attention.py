@@ -1,0 +1,52 @@
+"""Multi-head self-attention."""
+
+from keras import ops
+
+from keras_bert.layers.base import BertLayer, Shape, Tensor, serializable
+from keras_bert.layers.dropout import dropout
+from keras_bert.layers.positions import gather_positions
+
+
+def visible_keys(input_mask: Tensor, positions: Tensor | None, causal: bool) -> Tensor:
+    """Which keys each query may attend to, [batch, queries, length].
+
+    `input_mask` numbers the sequences of a row from 1, and a token sees its own sequence only. Padding (0) is seen by
+    nothing; as a query it sees the first sequence, as in the reference.
+    """
+    index = ops.arange(ops.shape(input_mask)[1], dtype="int32")[None, :]
+    query_mask = input_mask if positions is None else gather_positions(input_mask, positions)
+    visible = ops.equal(ops.maximum(query_mask, 1)[:, :, None], input_mask[:, None, :])
+    if causal:
+        visible = ops.logical_and(visible, (index if positions is None else positions)[:, :, None] >= index[:, None, :])
+    return visible
+
+
+@serializable
+class SelfAttention(BertLayer):
+    """Attention with one fused query-key-value projection. With `positions`, only those positions ask."""
+
+    def build(self, hidden_shape: Shape) -> None:
+        width = self.config.hidden_size
+        self.query_key_value = self.new_dense("query_key_value", width, 3 * width)
+        self.projection = self.new_dense("projection", width, width)
+
+    def _split_heads(self, x: Tensor) -> Tensor:
+        batch, length, width = ops.shape(x)
+        heads = self.config.num_heads
+        return ops.transpose(ops.reshape(x, (batch, length, heads, width // heads)), (0, 2, 1, 3))
+
+    def call(
+        self, hidden: Tensor, input_mask: Tensor, positions: Tensor | None = None, seed: Tensor | None = None
+    ) -> Tensor:
+        config = self.config
+        query, key, value = ops.split(self.query_key_value(hidden), 3, axis=-1)
+        if positions is not None:
+            query = gather_positions(query, positions)
+        batch, queries, width = ops.shape(query)
+        query = query * (width // config.num_heads) ** -0.5
+        scores = ops.matmul(self._split_heads(query), ops.swapaxes(self._split_heads(key), -1, -2))
+        hidden_keys = ops.logical_not(visible_keys(input_mask, positions, config.causal))
+        scores = ops.cast(scores, "float32") - 1e9 * ops.cast(hidden_keys, "float32")[:, None]
+        probabilities = ops.cast(ops.softmax(scores), self.compute_dtype)
+        context = ops.matmul(dropout(probabilities, config.attention_dropout, seed), self._split_heads(value))
+        return self.projection(ops.reshape(ops.transpose(context, (0, 2, 1, 3)), (batch, queries, width)))

@@ -1,0 +1,45 @@
+"""The base of our layers: one frozen config in place of a list of hyperparameters."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import keras
+from keras import ops
+
+from keras_bert.layers.config import BertConfig
+
+Tensor = Any
+Shape = tuple[int | None, ...]
+
+serializable = keras.saving.register_keras_serializable(package="keras_bert")
+
+
+class BertLayer(keras.layers.Layer):
+    def __init__(self, config: BertConfig | Mapping[str, Any], **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.config = BertConfig.model_validate(config)
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "config": self.config.model_dump()}
+
+    def new_initializer(self) -> keras.Initializer:
+        """A new object each time: one initialiser, used twice, gives the same numbers twice."""
+        return keras.initializers.TruncatedNormal(stddev=self.config.initializer_range)
+
+    def new_dense(self, name: str, inputs: int, units: int, dtype: str | None = None) -> keras.layers.Dense:
+        initializer = self.new_initializer()
+        layer = keras.layers.Dense(units, kernel_initializer=initializer, dtype=dtype or self.dtype_policy, name=name)
+        layer.build((None, inputs))
+        return layer
+
+    def new_norm(self, name: str, width: int) -> keras.layers.LayerNormalization:
+        epsilon = self.config.layer_norm_epsilon
+        layer = keras.layers.LayerNormalization(epsilon=epsilon, dtype=self.dtype_policy, name=name)
+        layer.build((None, None, width))
+        return layer
+
+    def activate(self, x: Tensor) -> Tensor:
+        if self.config.activation == "gelu":
+            # Through erf, which XLA computes several times faster than the erfc in TensorFlow's own GELU.
+            return 0.5 * x * (1.0 + ops.erf(x * 0.5**0.5))
+        return ops.relu(x) if self.config.activation == "relu" else ops.gelu(x, approximate=True)

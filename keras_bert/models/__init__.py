@@ -1,0 +1,1 @@
+"""Functional Keras models, wired from our layers."""

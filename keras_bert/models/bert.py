@@ -1,0 +1,72 @@
+"""The encoder, and the encoder under its two pre-training heads."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+import keras
+
+from keras_bert.layers.base import Tensor, serializable
+from keras_bert.layers.config import BertConfig
+from keras_bert.layers.heads import LinearHead
+from keras_bert.layers.positions import GatherPositions, SplitPositions
+from keras_bert.models.stack import TOKEN_INPUTS, EncoderStack, integer_inputs
+
+Tensors = dict[str, Tensor]
+
+
+class _Bert(keras.Model):
+    """A functional model that is saved as its config, not as its graph."""
+
+    def __init__(self, config: BertConfig | Mapping[str, Any], *, recompute: bool = False, **kwargs: Any) -> None:
+        config = BertConfig.model_validate(config)
+        inputs, outputs = self.wire(EncoderStack(config, recompute=recompute))
+        super().__init__(inputs=inputs, outputs=outputs, **kwargs)
+        self.config, self.recompute = config, recompute
+
+    @staticmethod
+    def wire(stack: EncoderStack) -> tuple[Tensors, Tensors]:
+        raise NotImplementedError
+
+    def get_config(self) -> dict[str, Any]:
+        config = self.config.model_dump()
+        return {"config": config, "recompute": self.recompute, "name": self.name, "trainable": self.trainable}
+
+    @classmethod
+    def from_config(cls, config: Mapping[str, Any]) -> Self:
+        return cls(**config)
+
+
+@serializable
+class BertEncoder(_Bert):
+    """BERT without a head.
+
+    Inputs: `input_ids`, `input_mask` and `segment_ids`, each int32 [batch, length].
+    Outputs: `sequence_output` [batch, length, hidden_size] and `pooled_output` [batch, hidden_size].
+    """
+
+    @staticmethod
+    def wire(stack: EncoderStack) -> tuple[Tensors, Tensors]:
+        inputs = integer_inputs(*TOKEN_INPUTS)
+        sequence = stack.encode(inputs)
+        summary = GatherPositions()(sequence, stack.summary_position(inputs))[:, 0]
+        return inputs, {"sequence_output": sequence, "pooled_output": stack.pooler(summary)}
+
+
+@serializable
+class BertPretrainer(_Bert):
+    """BERT with its masked-LM and next-sentence heads.
+
+    Inputs: the encoder's, `masked_lm_positions` [batch, masks], and `next_sentence_positions` [batch, sequences]: where
+    each sequence of a row has its [CLS], which is 0 unless rows are packed.
+    Outputs: `masked_lm_logits` [batch, masks, vocab_size] and `next_sentence_logits` [batch, sequences, 2].
+    """
+
+    @staticmethod
+    def wire(stack: EncoderStack) -> tuple[Tensors, Tensors]:
+        inputs = integer_inputs(*TOKEN_INPUTS, "masked_lm_positions", "next_sentence_positions")
+        positions = keras.ops.concatenate([inputs["next_sentence_positions"], inputs["masked_lm_positions"]], axis=1)
+        summaries, masked = SplitPositions()(stack.encode(inputs, positions), inputs["next_sentence_positions"])
+        return inputs, {
+            "masked_lm_logits": stack.masked_lm_head(masked),
+            "next_sentence_logits": LinearHead(stack.config, 2, name="next_sentence")(stack.pooler(summaries)),
+        }

@@ -1,0 +1,77 @@
+"""The layers of one encoder, and the ways to wire them into a functional model."""
+
+from collections.abc import Mapping
+
+import keras
+
+from keras_bert.layers.base import Tensor
+from keras_bert.layers.block import EncoderBlock
+from keras_bert.layers.config import BertConfig
+from keras_bert.layers.dropout import DropoutSeeds
+from keras_bert.layers.embeddings import InputEmbedding, TokenEmbedding
+from keras_bert.layers.heads import LinearHead, MaskedLMTransform, OutputBias, Pooler
+from keras_bert.layers.positions import GatherPositions, SummaryPosition
+
+TOKEN_INPUTS = ("input_ids", "input_mask", "segment_ids")
+
+
+def integer_inputs(*names: str) -> dict[str, keras.KerasTensor]:
+    """Model inputs of shape [batch, any width]."""
+    return {name: keras.Input((None,), dtype="int32", name=name) for name in names}
+
+
+class EncoderStack:
+    """Every model wires these layers itself, in place of nesting a finished encoder.
+
+    That lets the last block compute only the positions that a head reads, and gives a weight the same name in every
+    model. `recompute` trades time for memory. `frozen` is the paper's feature-based approach: the encoder does not
+    train, and heads read its last four layers, concatenated.
+    """
+
+    def __init__(self, config: BertConfig, *, recompute: bool = False, frozen: bool = False) -> None:
+        self.config, self.frozen = config, frozen
+        inner = config.model_copy(update={"dropout": 0.0, "attention_dropout": 0.0}) if frozen else config
+        self.seeds = DropoutSeeds(name="dropout_seeds")
+        self.token_embedding = TokenEmbedding(inner, name="token_embedding", trainable=not frozen)
+        self.input_embedding = InputEmbedding(inner, name="input_embedding", trainable=not frozen)
+        self.blocks = [
+            EncoderBlock(inner, recompute, name=f"block_{index}", trainable=not frozen)
+            for index in range(1 if config.share_layers else config.num_layers)
+        ]
+        self.pooler = Pooler(config, name="pooler")
+
+    def hidden_states(self, inputs: Mapping[str, Tensor], positions: Tensor | None = None) -> list[Tensor]:
+        """The output of the embeddings and of each block. With `positions`, the last holds only those."""
+        ids, mask, segments = (inputs[name] for name in TOKEN_INPUTS)
+        states = [self.input_embedding(self.token_embedding(ids), mask, segments, self.seeds(ids))]
+        for depth in range(self.config.num_layers):
+            block = self.blocks[depth % len(self.blocks)]
+            is_last = depth == self.config.num_layers - 1
+            states.append(block(states[-1], mask, self.seeds(ids), positions=positions if is_last else None))
+        return states
+
+    def encode(self, inputs: Mapping[str, Tensor], positions: Tensor | None = None) -> Tensor:
+        """What a head reads, [batch, length or count, width]."""
+        *earlier, last = self.hidden_states(inputs, positions)
+        if not self.frozen:
+            return last
+        if positions is not None:
+            earlier = [GatherPositions()(state, positions) for state in earlier[-3:]]
+        return keras.ops.concatenate([*earlier[-3:], last], axis=-1)
+
+    def summary_position(self, inputs: Mapping[str, Tensor]) -> Tensor:
+        return SummaryPosition()(inputs["input_mask"], causal=self.config.causal)
+
+    def pool(self, inputs: Mapping[str, Tensor]) -> Tensor:
+        """One vector for each sequence, [batch, width]."""
+        summary = self.encode(inputs, self.summary_position(inputs))[:, 0]
+        return summary if self.frozen else self.pooler(summary)
+
+    def linear_head(self, hidden: Tensor, units: int, name: str = "head") -> Tensor:
+        """A task's scores. Weights whose names start with `head` belong to one task and its labels."""
+        return LinearHead(self.config, units, name=name)(hidden, self.seeds(hidden))
+
+    def masked_lm_head(self, hidden: Tensor) -> Tensor:
+        """Scores over the vocabulary, from an output layer that is tied to the token table."""
+        vectors = MaskedLMTransform(self.config, name="masked_lm_transform")(hidden)
+        return OutputBias(name="masked_lm_output")(self.token_embedding(vectors, reverse=True))
