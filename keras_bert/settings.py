@@ -12,7 +12,7 @@ import yaml
 from keras_bert.errors import InputError, nearest
 from keras_bert.storage import paths
 
-SECTIONS = ("model", "vocab", "prepare", "pretrain", "finetune", "distill")
+SECTIONS = ("model", "vocab", "prepare", "pretrain", "finetune", "task", "distill")
 
 Config = paths.PathLike | None
 """The name of a shipped config, or a YAML file."""

@@ -1,0 +1,1 @@
+"""Tasks: how examples become features, which head reads them, and how its outputs become scored answers."""

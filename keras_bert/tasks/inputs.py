@@ -1,0 +1,67 @@
+"""Raw inputs as string tensors, and the features of a text or a pair of texts."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from keras_bert.errors import InputError
+from keras_bert.tasks.objective import Tensors
+from keras_bert.text.segments import pack_segments
+from keras_bert.text.spans import as_tensor, clip
+from keras_bert.text.tokenizer import Tokenizer
+
+LIST_INPUTS = ("words", "choices", "sentences")
+"""These are matrices [batch, entries], padded with empty strings. Every other input is [batch]."""
+
+CHARACTERS_PER_POSITION = 100
+"""No token is longer, so only a text that is mostly white space loses anything to a cut at this many a position."""
+
+
+def input_spec(name: str) -> tf.TensorSpec:
+    return tf.TensorSpec([None, None] if name in LIST_INPUTS else [None], tf.string, name=name)
+
+
+def _column(name: str, values: list[Any]) -> tf.Tensor:
+    if name not in LIST_INPUTS:
+        entries, shape = ["" if value is None else value for value in values], [len(values)]
+    elif all(isinstance(value, list | tuple | None) for value in values):
+        width = max([1, *(len(value or ()) for value in values)])
+        entries = [entry for value in values for entry in [*(value or ()), *[""] * (width - len(value or ()))]]
+        shape = [len(values), width]
+    else:
+        raise InputError(f"'{name}' must be a list of texts.")
+    if wrong := [entry for entry in entries if not isinstance(entry, str | bytes)]:
+        raise InputError(f"'{name}' must be text, not {wrong[0]!r}.")
+    return tf.reshape(as_tensor(entries), shape)
+
+
+def to_tensors(
+    rows: Sequence[Mapping[str, Any]], names: Sequence[str], optional: Sequence[str] = ()
+) -> dict[str, tf.Tensor]:
+    """The fields `names` of each row, and those of `optional` that any row has."""
+    for name in names:
+        if not all(name in row for row in rows):
+            raise InputError(f"an input lacks '{name}'. This model takes {' and '.join(names)}.")
+    present = [*names, *(name for name in optional if any(name in row for row in rows))]
+    return {name: _column(name, [row.get(name) for row in rows]) for name in present}
+
+
+def text_features(tokenizer: Tokenizer, inputs: Tensors, max_length: int, keep_mask: bool = False) -> dict[str, Any]:
+    """`[CLS] text [SEP]`, followed by `text_pair [SEP]` in the rows where that is given and not empty."""
+    vocabulary, limit = tokenizer.vocabulary, CHARACTERS_PER_POSITION * max_length
+    text, clipped = clip(inputs["text"], limit)
+    first = tokenizer.tokenize(text, keep_mask)
+    features = pack_segments(first, None, vocabulary, max_length)
+    if "text_pair" in inputs:
+        second, second_clipped = clip(inputs["text_pair"], limit)
+        paired = pack_segments(first, tokenizer.tokenize(second, keep_mask), vocabulary, max_length)
+        has_pair = tf.not_equal(second, "")
+        truncated = tf.where(has_pair, paired.pop("truncated"), features["truncated"])
+        extra = tf.shape(paired["input_ids"])[1] - tf.shape(features["input_ids"])[1]
+        features = {
+            name: tf.where(has_pair[:, None], value, tf.pad(features[name], [[0, 0], [0, extra]]))
+            for name, value in paired.items()
+        } | {"truncated": truncated}
+        clipped |= second_clipped
+    return features | {"truncated": features["truncated"] | clipped}

@@ -1,0 +1,61 @@
+"""From a stored model to a `Predictor`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from keras_bert.checkpoints.checkpoint import Checkpoint
+from keras_bert.checkpoints.loading import load_checkpoint
+from keras_bert.errors import InputError
+from keras_bert.models.stack import EncoderStack
+from keras_bert.settings import gather, validate
+from keras_bert.storage.paths import PathLike
+from keras_bert.tasks.catalogue import task_class
+from keras_bert.tasks.predictor import Predictor
+from keras_bert.tasks.task import Task
+from keras_bert.text.tokenizer import Tokenizer
+
+
+def describe(task: Task) -> dict[str, Any]:
+    """A task as a model folder stores it."""
+    return {"name": task.name, **task.model_dump(mode="json")}
+
+
+def make_task(cls: type[Task], options: Mapping[str, Any], max_positions: int) -> Task:
+    """A task whose length is one that the model has positions for."""
+    length = min(cls.model_fields["max_seq_length"].default, max_positions)
+    task = validate(cls, {"max_seq_length": length, **options})
+    if task.max_seq_length > max_positions:
+        raise InputError(f"max_seq_length is {task.max_seq_length}, but this model has {max_positions} positions.")
+    return task
+
+
+def stored_task(checkpoint: Checkpoint, name: str | None, options: Mapping[str, Any]) -> Task:
+    stored = dict(checkpoint.task or {})
+    stored_name = stored.pop("name", None)
+    if not (name := name or stored_name):
+        raise InputError(
+            "this model is an encoder without a task. Fine-tune it first, or give --task fill-mask or --task embed.",
+            path=checkpoint.source,
+        )
+    cls = task_class(name)
+    values = (stored if name == stored_name else {}) | gather(None, options, task=cls)["task"]
+    has_foreign_head = name != stored_name and any(weight.startswith("head") for weight in checkpoint.weights)
+    lacks_options = any(field.is_required() and key not in values for key, field in cls.model_fields.items())
+    if lacks_options or (has_foreign_head and name not in ("embed", "fill-mask")):
+        raise InputError(f"this model has no head for {name}. Run `finetune {name}` first.", path=checkpoint.source)
+    return make_task(cls, values, checkpoint.config.max_positions)
+
+
+def load(model: PathLike, task: str | None = None, **options: Any) -> Predictor:
+    """Open a model for prediction.
+
+    Args:
+        model: Our model folder, a Hugging Face name or folder, or a Google TF1 checkpoint folder.
+        task: What to do with it. By default, the task that it was fine-tuned for.
+        **options: Options of the task that replace the stored ones, such as `max_seq_length`.
+    """
+    checkpoint = load_checkpoint(model)
+    chosen = stored_task(checkpoint, task, options)
+    network = chosen.build(EncoderStack(checkpoint.config, frozen=chosen.frozen))
+    checkpoint.restore(network, complete=True)
+    return Predictor(chosen, Tokenizer(checkpoint.vocabulary), network)

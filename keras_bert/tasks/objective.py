@@ -1,0 +1,59 @@
+"""What training minimises and reports."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import tensorflow as tf
+
+Tensors = Mapping[str, tf.Tensor]
+
+
+@dataclass(frozen=True)
+class Objective:
+    """Named weighted means over the global batch. Those whose names end in `loss` are added up and minimised.
+
+    Attributes:
+        measure: From a batch and the model's outputs, the values of each name, one for each of its weights.
+        weights: For each name, the field of the batch that weighs its values. Padding weighs 0. Because weights come
+            from the data, the trainer knows every denominator before the first micro-batch runs.
+    """
+
+    measure: Callable[[Tensors, Tensors], Tensors]
+    weights: Mapping[str, str]
+
+    @property
+    def losses(self) -> list[str]:
+        return [name for name in self.weights if name.endswith("loss")]
+
+
+def cross_entropy(labels: tf.Tensor, logits: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """The loss of each label, and whether the label has the highest score.
+
+    Written with reductions alone: XLA fuses those, where an argmax or a gather over a large vocabulary is slow.
+    """
+    shifted = logits - tf.stop_gradient(tf.reduce_max(logits, axis=-1, keepdims=True))
+    is_label = tf.equal(tf.range(tf.shape(logits)[-1]), labels[..., None])
+    chosen = tf.reduce_sum(tf.where(is_label, shifted, 0.0), axis=-1)
+    return tf.math.log(tf.reduce_sum(tf.exp(shifted), axis=-1)) - chosen, tf.cast(tf.equal(chosen, 0), tf.float32)
+
+
+def _measure_choice(batch: Tensors, outputs: Tensors) -> Tensors:
+    loss, correct = cross_entropy(batch["labels"], outputs["logits"])
+    return {"loss": loss, "accuracy": correct}
+
+
+CLASSIFICATION = Objective(_measure_choice, {"loss": "weights", "accuracy": "weights"})
+"""Cross-entropy of the output `logits` against the batch's `labels`, under its `weights`."""
+
+
+def _measure_pretraining(batch: Tensors, outputs: Tensors) -> Tensors:
+    values = {}
+    for head, labels in (("masked_lm", "masked_lm_ids"), ("next_sentence", "next_sentence_labels")):
+        values[f"{head}_loss"], values[f"{head}_accuracy"] = cross_entropy(batch[labels], outputs[f"{head}_logits"])
+    return values
+
+
+def pretraining(next_sentence: bool) -> Objective:
+    heads = ("masked_lm", "next_sentence") if next_sentence else ("masked_lm",)
+    weights = {f"{head}_{figure}": f"{head}_weights" for head in heads for figure in ("loss", "accuracy")}
+    return Objective(_measure_pretraining, weights)

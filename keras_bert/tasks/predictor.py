@@ -1,0 +1,91 @@
+"""A model that is ready to answer."""
+
+import functools
+import itertools
+import logging
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+from keras_bert.progress import progress
+from keras_bert.tasks import graph
+from keras_bert.tasks.inputs import input_spec, to_tensors
+from keras_bert.tasks.task import Answer, Row, Task
+from keras_bert.text.tokenizer import Tokenizer
+
+logger = logging.getLogger(__name__)
+
+ROWS_AT_ONCE = 2048
+"""Rows that are sorted by length together. Memory does not grow beyond them."""
+_CHARACTERS_IN_A_BATCH = 16_000
+_ROWS_IN_A_BATCH = 256
+
+
+def _python(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_python(entry) for entry in value]
+    return value.decode(errors="replace") if isinstance(value, bytes) else value
+
+
+def _characters(value: Any) -> int:
+    if isinstance(value, list | tuple):
+        return sum(_characters(entry) + 1 for entry in value)
+    return len(value) if isinstance(value, str | bytes) else 0
+
+
+class Predictor:
+    """Answers raw text. `model` is the plain Keras model, from token ids to scores."""
+
+    def __init__(self, task: Task, tokenizer: Tokenizer, model: keras.Model) -> None:
+        self.task, self.tokenizer, self.model = task, tokenizer, model
+        self._graphs: dict[tuple[str, ...], Any] = {}
+
+    def predict(self, inputs: Iterable[str | Row]) -> list[Answer]:
+        """One answer for each input, in order. An input is a text, or a mapping with the task's fields."""
+        return list(self.stream([inputs] if isinstance(inputs, str) else inputs))
+
+    def stream(self, inputs: Iterable[str | Row]) -> Iterator[Answer]:
+        """As `predict`, in flat memory."""
+        rows = ({"text": entry} if isinstance(entry, str) else entry for entry in inputs)
+        while chunk := list(itertools.islice(rows, ROWS_AT_ONCE)):
+            answers = dict(self._answers(chunk))
+            yield from (answers[index] for index in range(len(chunk)))
+
+    def answer_all(self, rows: Sequence[Row], description: str = "Evaluating") -> list[Answer]:
+        """As `predict`, with a progress bar."""
+        answers = {}
+        with progress(description, len(rows)) as bar:
+            for index, answer in self._answers(rows):
+                answers[index] = answer
+                bar.advance()
+        return [answers[index] for index in range(len(rows))]
+
+    def _answers(self, rows: Sequence[Row]) -> Iterator[tuple[int, Answer]]:
+        for batch in self._batches(rows):
+            inputs = to_tensors([rows[index] for index in batch], self.task.inputs, self.task.optional_inputs)
+            columns = {name: _python(value.numpy().tolist()) for name, value in self._graph(*inputs)(inputs).items()}
+            for place, index in enumerate(batch):
+                yield index, self.task.present(rows[index], {name: column[place] for name, column in columns.items()})
+
+    def _batches(self, rows: Sequence[Row]) -> Iterator[list[int]]:
+        """Rows of similar length, so that little of a batch is padding."""
+        names = (*self.task.inputs, *self.task.optional_inputs)
+        lengths = [sum(_characters(row.get(name)) for name in names) for row in rows]
+        batch: list[int] = []
+        for index in np.argsort(lengths, kind="stable").tolist():
+            if batch and (len(batch) == _ROWS_IN_A_BATCH or (len(batch) + 1) * lengths[index] > _CHARACTERS_IN_A_BATCH):
+                yield batch
+                batch = []
+            batch.append(index)
+        if batch:
+            yield batch
+
+    def _graph(self, *names: str) -> Any:
+        if names not in self._graphs:
+            answer = functools.partial(graph.answer, self.task, self.tokenizer, self.model)
+            signature = [{name: input_spec(name) for name in names}]
+            self._graphs[names] = tf.function(lambda inputs: answer(inputs), input_signature=signature, autograph=False)
+        return self._graphs[names]

@@ -1,0 +1,109 @@
+"""The contract of a task. Training, evaluation, prediction and export are each written once against it."""
+
+import abc
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, Self
+
+import keras
+import numpy as np
+import tensorflow as tf
+from pydantic import Field
+
+from keras_bert.models.stack import TOKEN_INPUTS, EncoderStack
+from keras_bert.readers import Columns, Examples
+from keras_bert.settings import Settings
+from keras_bert.tasks.inputs import text_features, to_tensors
+from keras_bert.tasks.objective import Objective, Tensors
+from keras_bert.text.tokenizer import Tokenizer
+
+Row = Mapping[str, Any]
+"""One example, as a reader gives it."""
+Answer = dict[str, Any]
+"""One line of `predict`."""
+
+
+class Task(Settings, abc.ABC):
+    """A task with its options. The fields are stored in the model folder, and `--set` reaches them."""
+
+    name: ClassVar[str]
+    main_metric: ClassVar[str]
+    """The entry of `score` that chooses a checkpoint. Higher is better."""
+    objective: ClassVar[Objective]
+    token_fields: ClassVar[tuple[str, ...]] = TOKEN_INPUTS
+    """The training arrays whose last axis runs over tokens. Batches cut those to their bucket's length."""
+
+    max_seq_length: int = Field(256, ge=4, description="Tokens in a sequence. Longer texts are cut, and counted.")
+    frozen: bool = Field(False, description="Train only the head, on the encoder's last four layers.")
+
+    # From a file to examples.
+
+    @classmethod
+    @abc.abstractmethod
+    def read(cls, path: str, columns: Columns) -> Examples:
+        """The labelled examples of a file."""
+
+    @classmethod
+    def infer(cls, examples: Examples) -> dict[str, Any]:
+        """The options that the training examples decide, such as the labels."""
+        return {}
+
+    def conform(self, examples: Examples) -> Examples:
+        """Refuse examples that this model cannot be trained or scored on, and respell their labels as its own."""
+        return examples
+
+    def stratum(self, row: Row) -> str:
+        """The class of an example, for drawing a held-out part or a few shots evenly."""
+        return ""
+
+    # From examples to features.
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        """The fields that a request must have, and the inputs of `serving_default`."""
+        return ("text",)
+
+    @property
+    def optional_inputs(self) -> tuple[str, ...]:
+        return ()
+
+    def features(self, tokenizer: Tokenizer, inputs: Tensors) -> dict[str, tf.Tensor]:
+        """In the graph: the model's inputs, `truncated` [batch], and whatever `decode` needs."""
+        return text_features(tokenizer, inputs, self.max_seq_length)
+
+    def features_of(self, tokenizer: Tokenizer, rows: Sequence[Row]) -> dict[str, np.ndarray]:
+        inputs = to_tensors(rows, self.inputs, self.optional_inputs)
+        return {name: value.numpy() for name, value in self.features(tokenizer, inputs).items()}
+
+    @abc.abstractmethod
+    def training_arrays(self, tokenizer: Tokenizer, rows: Sequence[Row]) -> dict[str, np.ndarray]:
+        """The model's inputs and the objective's fields, int32 or float32, all with the same first axis.
+
+        An example may give several entries (windows). Zeros must be harmless padding on every axis. `truncated`, if
+        present, is counted and then dropped.
+        """
+
+    # The model.
+
+    @abc.abstractmethod
+    def build(self, stack: EncoderStack) -> keras.Model:
+        """The encoder under this task's head, with named inputs and outputs."""
+
+    # From outputs to answers.
+
+    @abc.abstractmethod
+    def decode(
+        self, tokenizer: Tokenizer, inputs: Tensors, features: Tensors, outputs: Tensors
+    ) -> dict[str, tf.Tensor]:
+        """In the graph: dense answers, [batch, ...], whose other axes do not depend on the batch."""
+
+    def present(self, row: Row, answer: Answer) -> Answer:
+        """From one row of `decode`, as Python values, to a line of `predict`."""
+        return answer
+
+    @abc.abstractmethod
+    def score(self, rows: Sequence[Row], answers: Sequence[Answer]) -> dict[str, float]:
+        """What `evaluate` prints."""
+
+    def calibrate(self, rows: Sequence[Row], answers: Sequence[Answer]) -> tuple[Self, Sequence[Answer]]:
+        """This task with its thresholds tuned on development examples, and the answers under those thresholds."""
+        return self, answers
