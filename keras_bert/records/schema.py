@@ -43,54 +43,76 @@ def empty_masks(rows: int, max_predictions: int) -> dict[str, Array]:
     }
 
 
-class _Bytes(NamedTuple):
-    """One byte string a row: the `kept` cells (all of them, if None) of the `columns` put side by side."""
+class _Cells(NamedTuple):
+    """Bytes that differ from row to row: those `values` [n, width] that are `kept` (all of them, if that is None)."""
 
-    columns: list[tuple[Array, Array | None]]
-    sizes: Array
-
-
-def _join(*parts: _Bytes) -> _Bytes:
-    return _Bytes([column for part in parts for column in part.columns], np.sum([p.sizes for p in parts], axis=0))
+    values: Array
+    kept: Array | None = None
 
 
-def _fixed(cells: Array) -> _Bytes:
-    return _Bytes([(cells, None)], np.full(len(cells), cells.shape[1]))
+class _Message(NamedTuple):
+    """One byte string a row, in parts. What all rows share stays a plain `bytes` or `int`, which costs nothing."""
+
+    parts: list[bytes | _Cells]
+    size: int | Array
 
 
-def _constant(data: bytes, rows: int) -> _Bytes:
-    return _fixed(np.broadcast_to(np.frombuffer(data, np.uint8), (rows, len(data))))
+def _join(*messages: _Message) -> _Message:
+    return _Message([part for message in messages for part in message.parts], sum(m.size for m in messages))
 
 
-def _varints(values: Array) -> _Bytes:
+def _constant(data: bytes) -> _Message:
+    return _Message([data], len(data))
+
+
+def _varint(value: int) -> bytes:
     """Seven bits a byte, the lowest first; the top bit says that another byte follows."""
-    width = -(-int(values.max(initial=0)).bit_length() // 7)
-    if width <= 1:
-        return _fixed(values.astype(np.uint8))
+    return bytes([value]) if value < 0x80 else bytes([value & 0x7F | 0x80]) + _varint(value >> 7)
+
+
+def _varints(values: Array) -> _Message:
+    width = len(_varint(int(values.max())))
+    if width == 1:
+        return _Message([_Cells(values)], values.shape[1])
     cells, kept = np.empty((*values.shape, width), np.uint8), np.ones((*values.shape, width), bool)
-    for index in range(width):
-        cells[..., index] = values & 0x7F
-        values = values >> 7
-        if index + 1 < width:
-            kept[..., index + 1] = more = values > 0
-            cells[..., index] |= more.view(np.uint8) << 7
-    kept = kept.reshape(len(values), -1)
-    return _Bytes([(cells.reshape(kept.shape), kept)], kept.sum(axis=1, dtype=np.int32))
+    size = values.shape[1]
+    for index in range(width - 1):
+        rest = values >> 7
+        kept[..., index + 1] = more = rest > 0
+        cells[..., index] = values.astype(np.uint8) | more.view(np.uint8) * np.uint8(0x80)
+        values, size = rest, size + more.sum(axis=1, dtype=np.int32)
+    cells[..., -1] = values
+    return _Message([_Cells(cells.reshape(len(cells), -1), kept.reshape(len(cells), -1))], size)
 
 
-def _field(number: int, content: _Bytes) -> _Bytes:
+def _field(number: int, content: _Message) -> _Message:
     """A length-delimited field: its tag, its size, its content."""
-    return _join(_constant(bytes([number << 3 | 2]), len(content.sizes)), _varints(content.sizes[:, None]), content)
+    size = _constant(_varint(content.size)) if isinstance(content.size, int) else _varints(content.size[:, None])
+    return _join(_constant(bytes([number << 3 | 2])), size, content)
 
 
-def _entry(name: str, values: Array) -> _Bytes:
+def _entry(name: str, values: Array) -> _Message:
     if name == "masked_lm_weights":
-        feature = _field(_FLOAT_LIST, _field(_PACKED, _fixed(np.ascontiguousarray(values, "<f4").view(np.uint8))))
-    elif values.min(initial=0) < 0:
+        cells = np.ascontiguousarray(values, "<f4").view(np.uint8)
+        feature = _field(_FLOAT_LIST, _field(_PACKED, _Message([_Cells(cells)], cells.shape[1])))
+    elif values.min() < 0:
         raise ValueError(f"{name} holds a negative number")
     else:
         feature = _field(_INT64_LIST, _field(_PACKED, _varints(values)))
-    return _field(_ENTRY, _join(_field(_KEY, _constant(name.encode(), len(values))), _field(_VALUE, feature)))
+    return _field(_ENTRY, _join(_field(_KEY, _constant(name.encode())), _field(_VALUE, feature)))
+
+
+def _lay_out(parts: list[bytes | _Cells], rows: int) -> bytes:
+    """The rows one after the other: a template of the shared bytes, filled in, less the cells that are not kept."""
+    pieces = [part if isinstance(part, bytes) else bytes(part.values.shape[1]) for part in parts]
+    cells = np.tile(np.frombuffer(b"".join(pieces), np.uint8), (rows, 1))
+    kept = np.ones(cells.shape, bool)
+    for part, (start, end) in zip(parts, itertools.pairwise([0, *itertools.accumulate(map(len, pieces))]), strict=True):
+        if isinstance(part, _Cells):
+            cells[:, start:end] = part.values
+            if part.kept is not None:
+                kept[:, start:end] = part.kept
+    return cells[kept].tobytes()
 
 
 def serialize(features: Features) -> list[bytes]:
@@ -99,7 +121,5 @@ def serialize(features: Features) -> list[bytes]:
     if rows == 0:
         return []
     example = _field(_FEATURES, _join(*(_entry(name, features[name].reshape(rows, -1)) for name in FEATURES)))
-    cells = np.concatenate([cells for cells, _ in example.columns], axis=1)
-    kept = np.concatenate([np.ones(c.shape, bool) if k is None else k for c, k in example.columns], axis=1)
-    data = cells[kept].tobytes()
-    return [data[start:end] for start, end in itertools.pairwise([0, *np.cumsum(example.sizes).tolist()])]
+    data, ends = _lay_out(example.parts, rows), np.cumsum(np.broadcast_to(example.size, rows)).tolist()
+    return [data[start:end] for start, end in itertools.pairwise([0, *ends])]
