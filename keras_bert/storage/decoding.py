@@ -27,7 +27,7 @@ _BINARY_FORMATS = {
     rb"(?s).{257}ustar(\x00|  \x00)": "a tar archive, not text. Unpack it first",
 }
 _WESTERN = "cp1252"
-# What systems really save, the most common first. Among all the encodings it knows, the detector often picks a rare one.
+# What systems really save, the most common first. Left to choose among all, the detector often picks a rare one.
 _LEGACY = (_WESTERN, "cp1250", "cp1251", "gb18030", "cp950", "cp932", "cp949", "euc_jp", "cp1254", "cp1253", "cp1255")
 _LEGACY += ("cp1256", "cp1257", "cp874", "koi8_r", "iso8859_2")
 _CONTROL = re.compile("[\x00-\x08\x0e-\x1a\x1c-\x1f]")

@@ -1,0 +1,129 @@
+"""CoNLL and CoNLL-U: a word a line, and a blank line after each sentence."""
+
+import collections
+import itertools
+import logging
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from keras_bert.errors import InputError
+from keras_bert.readers.examples import Columns
+from keras_bert.readers.tables import is_pipe, locate, suffix_of
+from keras_bert.storage import streams
+
+logger = logging.getLogger(__name__)
+
+_SUFFIXES = (".conll", ".conllu", ".iob", ".iob2", ".bio")
+_SAMPLE_SENTENCES = 500
+_MAX_WORDS = 1_000_000
+_CHUNK_TAG = re.compile(r"O|[BIESLUM][-_].+")
+_METADATA = re.compile(r"#\s*(newdoc|newpar|[\w.-]+\s*=\s)")
+_UNIVERSAL_ID = re.compile(r"\d+([-.]\d+)?")
+
+Token = tuple[int, list[str]]
+
+
+@dataclass(frozen=True)
+class Sentence:
+    line: int
+    words: list[str]
+    tags: list[str]
+
+
+def is_conll(path: str) -> bool:
+    """Whether a file has a name like CoNLL's, or starts with words that have entity tags."""
+    if suffix_of(path) in _SUFFIXES:
+        return True
+    if is_pipe(path) or suffix_of(path) == ".xlsx" or locate(path)[1] is not None:
+        return False
+    rows = [fields for line in itertools.islice(streams.read_lines(path), 50) if (fields := _fields(line[:1000]))]
+    return bool(rows) and all(len(fields) > 1 and _CHUNK_TAG.fullmatch(fields[-1]) for fields in rows)
+
+
+def _fields(line: str) -> list[str]:
+    # Only ASCII blanks separate: U+00A0 or U+0085 may be a whole word.
+    line = line.rstrip(" \t")
+    if "\t" in line.lstrip("\t"):
+        return [field.strip(" ") for field in re.split("\t+", line.lstrip("\t"))]
+    return re.findall("[^ \t]+", line)
+
+
+def _blocks(lines: Iterable[str], path: str) -> Iterator[list[Token]]:
+    block: list[Token] = []
+    for number, line in enumerate(itertools.chain(lines, [""]), 1):
+        if not line.strip(" \t\x1a") or line.lstrip("\ufeff").startswith("-DOCSTART-"):
+            if block:
+                yield block
+            block = []
+        elif block or not _METADATA.match(line):
+            block.append((number, _fields(line)))
+        if len(block) > _MAX_WORDS:
+            message = f"this sentence has more than {_MAX_WORDS:,} words. Put a blank line after each sentence."
+            raise InputError(message, path=path, line=block[0][0])
+
+
+def _numbered(column: str | int | None, width: int, path: str) -> int | None:
+    if column is not None and not (str(column).isdecimal() and 1 <= int(column) <= width):
+        raise InputError(f"there is no column '{column}'. Give a number from 1 to {width}.", path=path)
+    return None if column is None else int(column) - 1
+
+
+@dataclass(frozen=True)
+class _Layout:
+    width: int
+    word: int
+    tag: int
+    universal: bool
+    tags: frozenset[str]
+
+    @classmethod
+    def of(cls, sample: list[list[Token]], columns: Columns, path: str) -> "_Layout":
+        tokens = [fields for block in sample for _, fields in block]
+        tokens = [fields for fields in tokens if not fields[0].startswith("#")] or tokens
+        width = collections.Counter(map(len, tokens)).most_common(1)[0][0]
+        table = list(zip(*(fields for fields in tokens if len(fields) == width), strict=True))
+        numbered = [all(map(_UNIVERSAL_ID.fullmatch, column)) for column in table]
+        chunked = [
+            i for i, column in enumerate(table) if sum(map(bool, map(_CHUNK_TAG.fullmatch, column))) > 0.8 * len(column)
+        ]
+        universal = width == 10 and numbered[0]
+        word, tag = _numbered(columns.text, width, path), _numbered(columns.label, width, path)
+        if tag is None:
+            # A column that is all O, as a nested layer often is, says the least.
+            chunked = [i for i in chunked if len(set(table[i])) > 1] or chunked
+            worded = [i for i, column in enumerate(table) if not numbered[i] and set(column) - {"_", "-"}]
+            tag = 3 if universal else chunked[-1] if chunked else worded[-1] if len(worded) > 1 else width - 1
+        if word is None:
+            word = 1 if universal else next((i for i in range(width) if i != tag and not numbered[i]), 0)
+        if width > 2:
+            logger.info("%s: words from column %d, tags from column %d of %d.", path, word + 1, tag + 1, width)
+        return cls(width, word, tag, universal, frozenset(table[tag]))
+
+    def is_comment(self, fields: list[str]) -> bool:
+        """`#` starts a comment above a sentence, but it is also a word, and so is `#hashtag`."""
+        if not fields[0].startswith("#"):
+            return False
+        if len(fields) != self.width or self.word != 0:
+            return True
+        return fields[0] == "#" and fields[self.tag] not in self.tags and not _CHUNK_TAG.fullmatch(fields[self.tag])
+
+
+def sentences(lines: Iterable[str], columns: Columns, path: str) -> Iterator[Sentence]:
+    """Stream a file's sentences. In a file of words alone, they have no tags."""
+    blocks = _blocks(lines, path)
+    sample = list(itertools.islice(blocks, _SAMPLE_SENTENCES))
+    if not sample:
+        return
+    layout = _Layout.of(sample, columns, path)
+    for block in itertools.chain(sample, blocks):
+        tokens = list(itertools.dropwhile(lambda token: layout.is_comment(token[1]), block))
+        for line, fields in tokens:
+            if len(fields) != layout.width:
+                message = f"this line has {len(fields)} columns, but the others have {layout.width}. "
+                raise InputError(message + "Give each word its tag, with a tab between them.", path=path, line=line)
+        # CoNLL-U also lists multiword tokens (1-2) and empty nodes (1.1), which have no tag of their own.
+        rows = [fields for _, fields in tokens if not layout.universal or fields[0].isdecimal()]
+        if rows:
+            tags = [fields[layout.tag] for fields in rows] if layout.width > 1 else []
+            yield Sentence(tokens[0][0], [fields[layout.word] for fields in rows], tags)

@@ -1,0 +1,125 @@
+"""Unlabelled rows, streamed."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from keras_bert.errors import InputError
+from keras_bert.readers import conll, names
+from keras_bert.readers.cells import CellError, as_text, as_words
+from keras_bert.readers.choice import choice_columns
+from keras_bert.readers.collecting import Cells, collect, texts_of
+from keras_bert.readers.columns import given, report, text_columns
+from keras_bert.readers.examples import INFERRED, Columns, Examples
+from keras_bert.readers.qa import question_columns
+from keras_bert.readers.summaries import article_column, document_of
+from keras_bert.readers.tables import Table, locate, open_table, read_table
+from keras_bert.storage import paths as files
+from keras_bert.storage import streams
+from keras_bert.storage.paths import PathLike
+
+Convert = Callable[[Cells], dict[str, Any]]
+
+
+def _cell(cells: Cells, key: str, name: str) -> Any:
+    if key not in cells:
+        raise CellError(f"this row has no '{name}' (it has {', '.join(cells) or 'nothing'}). Add it.")
+    return cells[key]
+
+
+def _choice_converter(table: Table, columns: Columns) -> Convert:
+    found = choice_columns(table, columns)
+    report(table, {"text": found.text, "choices": found.choices})
+
+    def convert(cells: Cells) -> dict[str, Any]:
+        _cell(cells, found.text[-1], "text")
+        _cell(cells, found.choices[0], "choices")
+        return {"text": found.text_of(cells), "choices": found.choices_of(cells)}
+
+    return convert
+
+
+def _document_converter(table: Table, columns: Columns) -> Convert:
+    key = article_column(table, columns)
+    report(table, {"sentences" if key == "sentences" else "text": key})
+    keys = (key, "sentences", "text")
+    return lambda cells: document_of(_cell(cells, next((other for other in keys if other in cells), key), "text"))
+
+
+def _words_converter(table: Table, columns: Columns) -> Convert:
+    words = table.find(names.WORDS[:2]) if columns.text is None else None
+    text = given(table, columns.text) or ("text" if words else text_columns(table, columns, pair=False)[0])
+    report(table, {"words": words} if words else {"text": text})
+
+    def convert(cells: Cells) -> dict[str, Any]:
+        key = next((key for key in (words or "words", text) if key in cells), text)
+        value = _cell(cells, key, "text")
+        return {"words": as_words(value)} if key != text or isinstance(value, list) else {"text": as_text(value)}
+
+    return convert
+
+
+def _text_converter(table: Table, required: Sequence[str], optional: Sequence[str], columns: Columns) -> Convert:
+    keys: dict[str, str | None]
+    if "question" in required:
+        keys = dict(zip(("question", "context"), question_columns(table, columns), strict=True))
+    else:
+        pair = True if "text_pair" in required else None if "text_pair" in optional else False
+        text, second = text_columns(table, columns, pair=pair)
+        keys = {"text": text} | ({} if pair is False else {"text_pair": second})
+    report(table, keys)
+    sources = {name: keys.get(name) or names.key_of(name) for name in (*keys, *required, *optional)}
+    needed = {*required, "text"}
+
+    def convert(cells: Cells) -> dict[str, Any]:
+        present = {name: key for name, key in sources.items() if name in needed or cells.get(key) is not None}
+        return {name: as_text(_cell(cells, key, name)) for name, key in present.items()}
+
+    return convert
+
+
+def _converter(table: Table, required: Sequence[str], optional: Sequence[str], columns: Columns) -> Convert:
+    wanted = {*required, *optional}
+    if "choices" in wanted:
+        return _choice_converter(table, columns)
+    if "sentences" in wanted:
+        return _document_converter(table, columns)
+    if "words" in wanted:
+        return _words_converter(table, columns)
+    return _text_converter(table, required, optional, columns)
+
+
+def _rows_of(path: str | None, required: Sequence[str], optional: Sequence[str], columns: Columns) -> Iterator[Cells]:
+    if path and "words" in (*required, *optional) and conll.is_conll(path):
+        yield from ({"words": sentence.words} for sentence in conll.sentences(streams.read_lines(path), columns, path))
+        return
+    with open_table(path, columns, plain=len(set(required) - {"words", "sentences"}) <= 1) as table:
+        convert = None
+        for line, cells in table.rows:
+            convert = convert or _converter(table, required, optional, columns)
+            try:
+                row = convert(cells)
+            except CellError as error:
+                raise InputError(str(error), path=table.path, line=line) from error
+            yield row
+
+
+def read_inputs(
+    paths: Sequence[PathLike], names: tuple[str, ...], optional: tuple[str, ...] = (), columns: Columns = INFERRED
+) -> Iterator[dict[str, Any]]:
+    """Stream a row with the fields `names` for each row of these files, folders and globs, or of standard input.
+
+    Empty rows give empty texts, so results line up with their inputs. Fields in `optional` are there where the input
+    has them. `words` and `sentences` stand in for `text`: a row has the one or the other.
+    """
+    sources: list[str | None] = []
+    for path in paths:
+        sources += [str(path)] if locate(path)[1] is not None else files.expand(path)
+    return (row for source in sources or [None] for row in _rows_of(source, names, optional, columns))
+
+
+def read_texts(path: PathLike, columns: Columns = INFERRED) -> Examples:
+    """Rows of `text`, from plain lines, JSON lines or a table. Labels in the file are left aside."""
+    table = read_table(path, columns, plain=True)
+    text, _ = text_columns(table, columns, pair=False)
+    report(table, {"text": text})
+    return collect(table, lambda cells: texts_of(cells, text, None))

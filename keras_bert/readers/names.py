@@ -1,0 +1,59 @@
+"""The names that people give to columns, the most telling first."""
+
+import functools
+import re
+import unicodedata
+
+
+@functools.lru_cache(maxsize=1024)
+def key_of(name: str) -> str:
+    """A column's name without case, spaces and punctuation: `Text A`, `text_a` and `textA` are one."""
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).casefold())
+
+
+def _keys(names: str) -> tuple[str, ...]:
+    return tuple(map(key_of, names.split()))
+
+
+TEXT = _keys(
+    "text sentence text_a text1 sentence1 review review_text comment_text body content message tweet utterance "
+    "description document comment phrase query question prompt input headline subject title "
+    "texte texto testo tekst satz 文本 内容 评论 текст"
+)
+PAIRS = tuple(
+    _keys(pair)
+    for pair in (
+        *("text text_pair", "text_a text_b", "text1 text2", "sentence1 sentence2", "sentence_a sentence_b", "s1 s2"),
+        *("premise hypothesis", "question1 question2", "#1_string #2_string", "anchor positive", "query positive"),
+        *("question sentence", "question passage", "query passage", "query document"),
+    )
+)
+LABEL = _keys(
+    "label gold_label labels class category intent relation sentiment target quality is_duplicate emotion topic "
+    "polarity tag y klasse kategorie catégorie categoría categoria etiqueta étiquette 标签 类别 метка"
+)
+LABELS = _keys("labels tags categories classes topics emotions intents") + LABEL
+VALUE = _keys("value score similarity similarity_score relatedness_score label target y rating stars is_duplicate")
+ID = _keys("id idx index qid uid guid uuid pair_id row no nr number unnamed:0")
+
+WORDS = _keys("words tokens word token form")
+TAGS = _keys("tags ner_tags ner labels tag label ner_tag bio iob upos pos_tags pos")
+SENTENCE_ID = _keys("sentence_id sent_id sentence sentence_idx sentence_number")
+
+QUESTION = _keys("question query")
+CONTEXT = _keys("context passage paragraph document text")
+ANSWERS = _keys("answers answer answer_text")
+ANSWER_START = _keys("answer_start start")
+
+CHOICES = _keys("choices options endings candidates")
+CHOICE = _keys("choice label answer answer_key answer_index correct gold")
+
+SENTENCES = _keys("sentences source src")
+ARTICLE = SENTENCES + _keys("text article document content body dialogue")
+REFERENCES = _keys("summaries references target targets")
+SUMMARY = REFERENCES + _keys("summary highlights original_summary reference tgt abstract tldr")
+SENTENCE_LABELS = _keys("sentence_labels source_labels labels")
+
+KNOWN = frozenset().union(
+    *(TEXT, *PAIRS, LABELS, VALUE, ID, WORDS, TAGS, SENTENCE_ID, CONTEXT, ANSWERS, CHOICES, CHOICE, ARTICLE, SUMMARY)
+) - {"positive", "pos", "no", "correct", "gold"}  # These are labels more often than they are names.
