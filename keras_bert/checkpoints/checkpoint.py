@@ -16,10 +16,10 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-_ENCODER_LAYERS = ("token_embedding/", "input_embedding/", "block_")
+ENCODER_LAYERS = ("token_embedding/", "input_embedding/", "block_")
 
 
-def _listed(names: Iterable[str]) -> str:
+def listed(names: Iterable[str]) -> str:
     return ", ".join(sorted(names))
 
 
@@ -42,9 +42,9 @@ class Checkpoint:
 
         variables = named_weights(model)
         missing = [name for name in variables if name not in self.weights]
-        if needed := [name for name in missing if complete or name.startswith(_ENCODER_LAYERS)]:
+        if needed := [name for name in missing if complete or name.startswith(ENCODER_LAYERS)]:
             raise InputError(
-                f"this model has no weights for {_listed(needed)}. Use a model that was trained for this job.",
+                f"this model has no weights for {listed(needed)}. Use a model that was trained for this job.",
                 path=self.source or None,
             )
         for name, variable in variables.items():
@@ -52,12 +52,12 @@ class Checkpoint:
                 continue
             if self.weights[name].shape != tuple(variable.shape):
                 raise InputError(
-                    f"{name} has the shape {self.weights[name].shape}, but the config asks for {tuple(variable.shape)}. "
-                    "Keep the model's own sizes.",
+                    f"{name} has the shape {self.weights[name].shape}, but the config asks for "
+                    f"{tuple(variable.shape)}. Keep the model's own sizes.",
                     path=self.source or None,
                 )
             variable.assign(np.asarray(self.weights[name], variable.dtype))
         if missing:
-            logger.info("New weights, not in %s: %s", self.source, _listed(missing))
+            logger.info("New weights, not in %s: %s", self.source, listed(missing))
         if unused := self.weights.keys() - variables.keys():
-            logger.info("Unused weights of %s: %s", self.source, _listed(unused))
+            logger.info("Unused weights of %s: %s", self.source, listed(unused))
