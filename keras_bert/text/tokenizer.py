@@ -97,7 +97,11 @@ def _batch(texts: Texts) -> tf.Tensor:
 
 def _give_up_on_long(words: tf.Tensor) -> tf.Tensor:
     """The library's own limit counts bytes, and the reference counts characters."""
-    return tf.where(tf.strings.length(words, unit="UTF8_CHAR") > MAX_WORD_CHARACTERS, UNKNOWN, words)
+    return tf.cond(
+        tf.reduce_max(tf.strings.length(words)) > MAX_WORD_CHARACTERS,  # Seldom so, and far cheaper to find out.
+        lambda: tf.where(tf.strings.length(words, unit="UTF8_CHAR") > MAX_WORD_CHARACTERS, UNKNOWN, words),
+        lambda: words,
+    )
 
 
 def _by_text(pieces: tf.RaggedTensor, words: tf.RaggedTensor) -> tf.RaggedTensor:

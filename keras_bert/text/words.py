@@ -44,6 +44,11 @@ class WordSplitter:
         """The normalised words of texts [batch], as strings [batch, None]."""
         return _split_at_spaces(self._normalizer.normalize(as_tensor(texts)))
 
+    def count(self, texts: Texts) -> dict[bytes, int]:
+        """How often each word occurs in the texts. Unlike the other methods, this one only runs eagerly."""
+        words, _, counts = tf.unique_with_counts(self.split(texts).values)
+        return dict(zip(words.numpy().tolist(), counts.numpy().tolist(), strict=True))
+
     def locate(self, texts: tf.Tensor) -> LocatedWords:
         """Like `split`, keeping track of where each byte came from."""
         normalized, origins = self._normalizer.normalize_with_offsets(texts)

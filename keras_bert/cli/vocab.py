@@ -1,0 +1,25 @@
+"""`keras-bert vocab`."""
+
+from typing import Annotated
+
+import typer
+
+from keras_bert.cli.options import Assignments, BeamArgs, ConfigName, Overwrite, emit, overrides
+
+
+def command(
+    input: Annotated[list[str], typer.Option("--input", metavar="GLOB", help="A file, folder or glob. Repeats.")],
+    output: Annotated[str, typer.Option("--output", metavar="FILE", help="The file to write, such as vocab.txt.")],
+    size: Annotated[int | None, typer.Option(help="Entries in the vocabulary.  [default: 30522]")] = None,
+    cased: Annotated[bool | None, typer.Option("--cased/--uncased", help="Keep capitals and accents, or not.")] = None,
+    format: Annotated[str | None, typer.Option(help="The format of the input, instead of recognising it.")] = None,
+    config: ConfigName = None,
+    assignments: Assignments = None,
+    overwrite: Overwrite = False,
+    beam_args: BeamArgs = None,
+) -> None:
+    """Learn a WordPiece vocabulary from a corpus."""
+    from keras_bert_pipelines.vocab import learn_vocabulary
+
+    settings = overrides(assignments, size=size, cased=cased, format=format)
+    emit(learn_vocabulary(input, output, config=config, beam_args=beam_args or (), overwrite=overwrite, **settings))

@@ -1,0 +1,148 @@
+"""The `vocab` job: learns a WordPiece vocabulary from a corpus."""
+
+import dataclasses
+import logging
+import os
+import posixpath
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import apache_beam as beam
+
+from keras_bert.errors import InputError
+from keras_bert.settings import Config, load_settings, save_settings
+from keras_bert.storage import paths
+from keras_bert.storage.stamped import read_json, write_json
+from keras_bert.text.vocabulary import Vocabulary
+from keras_bert_pipelines import milestones
+from keras_bert_pipelines.corpus import Corpus, ReadDocuments
+from keras_bert_pipelines.runner import Job, absolute
+from keras_bert_pipelines.vocab_counting import CountWords, WordCounts
+from keras_bert_pipelines.vocab_settings import VocabSettings
+
+__all__ = ["CountWords", "LearnVocabulary", "LearnedVocabulary", "VocabSettings", "WordCounts", "learn_vocabulary"]
+
+logger = logging.getLogger(__name__)
+
+_ALARMING_UNKNOWN_RATE = 0.01
+
+
+class LearnedVocabulary(NamedTuple):
+    """A vocabulary, and the counts and `warnings` that `learn_vocabulary` returns."""
+
+    vocabulary: Vocabulary
+    summary: dict[str, Any]
+
+
+class LearnVocabulary(beam.PTransform):
+    """Turns the `WordCounts` of `CountWords`, which must have had the same settings, into a `LearnedVocabulary`."""
+
+    def __init__(self, settings: VocabSettings | None = None) -> None:
+        super().__init__()
+        self._settings = settings or VocabSettings()
+
+    def expand(self, counts: beam.PCollection) -> beam.PCollection:
+        return counts | beam.Map(_learn, self._settings).with_output_types(Any)
+
+
+def learn_vocabulary(
+    input: paths.PathLike | Sequence[paths.PathLike],
+    output: paths.PathLike,
+    *,
+    config: Config = None,
+    beam_args: Sequence[str] = (),
+    overwrite: bool = False,
+    **settings: Any,
+) -> dict[str, Any]:
+    """Learn a vocabulary and write it, with its casing and the resolved settings beside it.
+
+    Args:
+        input: Files, folders and globs.
+        output: The file to write, such as `vocab.txt`.
+        config: A shipped config or a YAML file, whose `vocab` section is read.
+        beam_args: Beam's options, as on a command line.
+        overwrite: Whether an existing file may be replaced.
+        **settings: Fields of `VocabSettings`, which win over `config`.
+
+    Returns:
+        What was read and learned.
+    """
+    resolved = load_settings(VocabSettings, "vocab", config, settings)
+    output = os.fspath(output)
+    corpus = Corpus.find(input, resolved)
+    _check_output(output, corpus, overwrite)
+    folder, name = posixpath.split(absolute(output))
+
+    with Job(beam_args, scratch=paths.join(folder, f".{name}.scratch"), text_size=corpus.size) as job:
+        result_path = paths.join(job.scratch, "result.json")
+        _ = (
+            job.pipeline
+            | ReadDocuments(corpus, job.scratch)
+            | CountWords(job.scratch, resolved)
+            | beam.Map(_announce, job.scratch).with_output_types(Any)
+            | LearnVocabulary(resolved)
+            | beam.Map(_hand_back, job.scratch, result_path)
+        )
+        job.run()
+        result = read_json(result_path)
+
+    vocabulary = Vocabulary(**result["vocabulary"])
+    paths.remove(output)  # Never the old tokens with the new casing.
+    save_settings(paths.join(folder, f"{name.removesuffix('.txt')}.config.yaml"), vocab=resolved)
+    vocabulary.save(folder, name)
+    for warning in result["summary"]["warnings"]:
+        logger.warning("%s", warning)
+    return {"output": output, **result["summary"]}
+
+
+def _check_output(output: str, corpus: Corpus, overwrite: bool) -> None:
+    if output.endswith("/") or not output or paths.isdir(output):
+        raise InputError(f"this is a folder. Name the file, as in {paths.join(output, 'vocab.txt')}.", path=output)
+    if any(file.path == absolute(output) for file in corpus.files):
+        raise InputError("this file is also part of the input. Write the vocabulary somewhere else.", path=output)
+    if paths.exists(output) and not overwrite:
+        raise InputError("this file exists. Choose another, or pass --overwrite.", path=output)
+
+
+def _announce(words: WordCounts, scratch: str) -> WordCounts:
+    milestones.reach(scratch, "Learning", "start", 0)
+    return words
+
+
+def _hand_back(learned: LearnedVocabulary, scratch: str, path: str) -> None:
+    write_json(path, {"vocabulary": dataclasses.asdict(learned.vocabulary), "summary": learned.summary})
+    milestones.reach(scratch, "Learning", "end", 1)
+
+
+def _learn(words: WordCounts, settings: VocabSettings) -> LearnedVocabulary:
+    from keras_bert_pipelines.vocab_learning import learn  # Only workers need TensorFlow.
+
+    if not words.counts:
+        raise InputError("the documents hold no words. Check --input and --format.")
+    learned = learn(words.counts, settings.size, min_count=settings.min_count, lowercase=not settings.cased)
+    vocabulary = Vocabulary(tuple(learned.tokens), not settings.cased, settings.drops_accents)
+    used = sum(words.counts.values())
+    unknown_rate = learned.unknown / used
+
+    warnings = words.tally.warnings()
+    if vocabulary.size < settings.size:
+        warnings.append(
+            f"The corpus yields only {vocabulary.size:,} of the {settings.size:,} entries asked for. "
+            "The vocabulary can be used; for a larger one, give more text."
+        )
+    if unknown_rate > _ALARMING_UNKNOWN_RATE:
+        warnings.append(
+            f"{unknown_rate:.1%} of the words become [UNK]. Raise --size to make room for more characters, "
+            "and check that the text has spaces between its words."
+        )
+    summary = {
+        "size": vocabulary.size,
+        "cased": settings.cased,
+        "sha256": vocabulary.sha256,
+        "pieces_per_word": round(learned.pieces / used, 4),
+        "unknown_rate": round(unknown_rate, 6),
+        "rare_words_left_out": words.tally.counts["words"] - used,
+        **words.tally.summary(),
+        "warnings": warnings,
+    }
+    return LearnedVocabulary(vocabulary, summary)
