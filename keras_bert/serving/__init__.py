@@ -1,0 +1,1 @@
+"""Exports for TensorFlow Serving: signatures, warm-up, quantisation, and the check through the session loader."""

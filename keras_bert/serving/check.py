@@ -1,0 +1,76 @@
+"""What an export must pass before it is published."""
+
+import importlib.resources
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from keras_bert.serving.loader import Arrays, Loader
+from keras_bert.serving.requests import read_warmup
+from keras_bert.serving.session import SessionError
+
+TOLERANCE = 1e-3
+"""Between the export and the Keras model. They differ only in the order of their sums."""
+
+
+class ExportError(RuntimeError):
+    """The export would not work in the server. This is a fault of ours, not of the user's input."""
+
+
+def linked_ops() -> set[str]:
+    """Inference ops that both TensorFlow 2.17 and tensorflow-text 2.12, as in Serving 2.17, run without Python or XLA."""
+    return set(json.loads(importlib.resources.files(__package__).joinpath("linked_ops.json").read_text()))
+
+
+def nodes(meta_graph: Any) -> Iterator[Any]:
+    yield from meta_graph.graph_def.node
+    for function in meta_graph.graph_def.library.function:
+        yield from function.node_def
+
+
+def check_ops(meta_graph: Any) -> None:
+    functions = meta_graph.graph_def.library.function
+    used = {node.op for node in nodes(meta_graph)} - {function.signature.name for function in functions}
+    if unknown := sorted(used - linked_ops()):
+        raise ExportError(f"TensorFlow Serving 2.17 does not link these ops: {', '.join(unknown)}.")
+    if any(
+        "_XlaMustCompile" in part.attr and part.attr["_XlaMustCompile"].b for part in (*functions, *nodes(meta_graph))
+    ):
+        raise ExportError("a function needs XLA, which TensorFlow Serving leaves off on CPUs.")
+
+
+def check_outputs(meta_graph: Any) -> None:
+    """Server-side batching splits every output along its first axis, and REST prints neither float16 nor bfloat16."""
+    printable = {1: "float32", 3: "int32", 7: "string", 9: "int64", 10: "bool"}
+    for name, signature in meta_graph.signature_def.items():
+        for key, output in signature.outputs.items() if not name.startswith("__") else ():
+            shape = [axis.size for axis in output.tensor_shape.dim]
+            if shape[:1] != [-1] or -1 in shape[1:]:
+                raise ExportError(f"the output {key} of {name} has the shape {shape}: not a batch of fixed widths.")
+            if output.dtype not in printable:
+                raise ExportError(f"the output {key} of {name} is not one of {', '.join(printable.values())}.")
+
+
+def check_answers(loader: Loader, folder: str, expected: Mapping[str, Arrays]) -> float:
+    """Replay the warm-up as the server will, and compare each signature's answers. Returns the largest difference."""
+    try:
+        with loader.load(folder) as servable:
+            found = {request.model_spec.signature_name: servable.answer(request) for request in read_warmup(folder)}
+    except SessionError as error:
+        raise ExportError(f"the export fails in the session loader: {error}") from error
+    return max(
+        _difference(f"{key} of {name}", found[name][key], value)
+        for name, outputs in expected.items()
+        for key, value in outputs.items()
+    )
+
+
+def _difference(name: str, found: np.ndarray, expected: np.ndarray) -> float:
+    if found.shape == expected.shape:
+        if expected.dtype.kind != "f" and np.array_equal(found, expected):
+            return 0.0
+        if expected.dtype.kind == "f" and np.allclose(found, expected, rtol=TOLERANCE, atol=TOLERANCE):
+            return float(np.abs(found - expected).max(initial=0))
+    raise ExportError(f"the export differs from the Keras model in {name}: {found!r} in place of {expected!r}.")

@@ -1,0 +1,111 @@
+"""`export` writes a model for TensorFlow Serving or for transformers, and `query` asks an export."""
+
+import contextlib
+import logging
+import tempfile
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from keras_bert.errors import InputError, nearest
+from keras_bert.serving import commands, versions
+from keras_bert.storage import paths
+
+logger = logging.getLogger(__name__)
+
+FORMATS = ("savedmodel", "huggingface")
+
+
+def export(
+    model: paths.PathLike,
+    output: paths.PathLike,
+    *,
+    task: str | None = None,
+    format: str = "savedmodel",
+    quantize: str | None = None,
+    version: int | None = None,
+    overwrite: bool = False,
+    **task_options: Any,
+) -> dict[str, Any]:
+    """Write `output/<version>/saved_model.pb`, which answers raw text in stock TensorFlow Serving.
+
+    The version appears only after it has given the Keras model's answers in the server's own loader.
+
+    Args:
+        model: Our model folder, a Hugging Face name or folder, or a Google TF1 checkpoint folder.
+        output: The folder of versions, which the server takes as its model base path.
+        task: What the export does. By default, the task that the model was fine-tuned for.
+        format: `huggingface` writes, directly into `output`, a folder that transformers loads.
+        quantize: `int8` stores the matrices in a quarter of the space.
+        version: By default one more than the newest in `output`, or with `overwrite` the newest.
+        overwrite: Replace finished work.
+        **task_options: Options of the task that replace the stored ones, such as `max_seq_length`.
+
+    Returns:
+        What the command prints: the folder, its signatures and size, and the lines that serve and query it.
+    """
+    if format not in FORMATS:
+        raise InputError(f"unknown format '{format}'.{nearest(format, FORMATS)} Choose {' or '.join(FORMATS)}.")
+    if quantize not in (None, "int8"):
+        raise InputError(f"unknown quantisation '{quantize}'. The only one is int8.")
+    if format == "huggingface":
+        if quantize or version is not None:
+            raise InputError("--quantize and --version belong to the format savedmodel. Leave them out.")
+        raise NotImplementedError
+    version, folder = versions.choose(output, version, overwrite)
+
+    from keras_bert.serving.loader import Loader
+    from keras_bert.serving.samples import sample_rows
+    from keras_bert.serving.saved_model import as_in_the_server, write_version
+    from keras_bert.tasks.loading import load
+
+    with Loader() as loader, as_in_the_server():
+        predictor = load(model, task, **task_options)
+        logger.info("Writing version %d, and checking it in the session loader", version)
+        with versions.publishing(folder, overwrite) as draft:
+            report = write_version(draft, predictor, quantize, loader)
+    name = predictor.task.name
+    docker = commands.docker_line(output, version, name)
+    curl = commands.curl_line(name, sample_rows(predictor.task, predictor.task.inputs)[0])
+    logger.info("Serve it, and ask it:\n  %s\n  %s", docker, curl)
+    summary = {"output": folder, "format": format, "version": version, "task": name, "quantize": quantize}
+    return summary | report | {"docker": docker, "curl": curl}
+
+
+def query(
+    export: paths.PathLike, inputs: Iterable[str | Mapping[str, Any]], *, signature: str = "serving_default"
+) -> list[dict[str, Any]]:
+    """What a server would answer, without one: the export runs on the session loader, in a process of its own.
+
+    Args:
+        export: The `output` of `export`, for its newest version, or the folder of one version.
+        inputs: Texts, or mappings with the signature's inputs.
+        signature: One of the signatures on raw strings.
+
+    Returns:
+        For each input its outputs, as in the `predictions` of a REST response.
+    """
+    folder = versions.newest(export)
+
+    from keras_bert.serving.loader import Loader, read_saved_model, to_rows
+    from keras_bert.serving.requests import ON_EXAMPLES, predict_request
+    from keras_bert.serving.saved_model import DESCRIPTION, FORMAT_VERSION
+    from keras_bert.serving.signatures import TOKEN_IDS
+    from keras_bert.storage.stamped import read_stamped
+    from keras_bert.tasks.inputs import to_tensors
+
+    step = read_stamped(paths.join(folder, DESCRIPTION), "export", FORMAT_VERSION)["max_rows"]
+    signatures = read_saved_model(folder).meta_graphs[0].signature_def
+    known = sorted(name for name in signatures if name not in (TOKEN_IDS, *ON_EXAMPLES) and not name.startswith("__"))
+    if signature not in known:
+        raise InputError(f"no signature '{signature}' takes raw strings. Choose from {', '.join(known)}.", path=folder)
+    entries = [inputs] if isinstance(inputs, str) else inputs
+    rows = [{"text": entry} if isinstance(entry, str) else entry for entry in entries]
+    names = sorted(signatures[signature].inputs)
+    requests = [predict_request(to_tensors(rows[at : at + step], names), signature) for at in range(0, len(rows), step)]
+    with contextlib.ExitStack() as stack:
+        loader = stack.enter_context(Loader())
+        if not paths.is_local(folder):
+            remote, folder = folder, stack.enter_context(tempfile.TemporaryDirectory())
+            versions.copy_version(remote, folder)
+        servable = stack.enter_context(loader.load(folder))
+        return [row for request in requests for row in to_rows(servable.answer(request))]

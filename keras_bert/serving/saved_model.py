@@ -1,0 +1,110 @@
+"""Writes and checks one version of an export, in a local folder."""
+
+import contextlib
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import keras
+import numpy as np
+import tensorflow as tf
+
+import keras_bert
+from keras_bert.errors import InputError
+from keras_bert.models.weights import named_weights
+from keras_bert.serving import check, requests, signatures
+from keras_bert.serving.loader import Arrays, Loader, read_saved_model
+from keras_bert.serving.samples import sample_rows
+from keras_bert.serving.versions import GRAPH
+from keras_bert.serving.weights import Weights
+from keras_bert.storage import paths
+from keras_bert.storage.stamped import write_stamped
+from keras_bert.tasks import graph
+from keras_bert.tasks.inputs import to_tensors
+from keras_bert.tasks.loading import describe
+from keras_bert.tasks.predictor import Predictor
+
+DESCRIPTION = "assets.extra/export.json"
+FORMAT_VERSION = 1
+
+
+@contextlib.contextmanager
+def as_in_the_server() -> Iterator[None]:
+    """Models built here compute in float32 on the CPU, whatever training has set for this process."""
+    policy = keras.config.dtype_policy()
+    keras.config.set_dtype_policy("float32")
+    try:
+        with tf.device("CPU:0"):
+            yield
+    finally:
+        keras.config.set_dtype_policy(policy)
+
+
+def write_version(folder: str, predictor: Predictor, quantize: str | None, loader: Loader) -> dict[str, Any]:
+    """Returns what `export` reports of it. With `quantize`, the predictor's weights are rounded too."""
+    _refuse_broken_weights(predictor.model)
+    root = tf.Module()
+    root.tokenizer, root.weights = predictor.tokenizer, Weights(predictor.model, int8=quantize == "int8")
+    functions = signatures.build(predictor, root.weights.call)
+    tf.saved_model.save(root, folder, functions, tf.saved_model.SaveOptions(experimental_custom_gradients=False))
+    meta_graph = _name_methods(folder)
+    check.check_ops(meta_graph)
+    check.check_outputs(meta_graph)
+
+    warmup, expected = zip(*(_sample(predictor, name) for name in functions), strict=True)
+    requests.write_warmup(folder, warmup)
+    predictor.tokenizer.vocabulary.save(paths.join(folder, "assets.extra"))
+    description = {
+        "written_by": keras_bert.__version__,
+        "task": describe(predictor.task),
+        "quantize": quantize,
+        "max_rows": signatures.MAX_ROWS,
+    }
+    write_stamped(paths.join(folder, DESCRIPTION), "export", FORMAT_VERSION, description)
+    return {
+        "signatures": {name: _fields(meta_graph.signature_def[name]) for name in functions},
+        "bytes": sum(map(paths.size, paths.files_under(folder))),
+        "float32_weight_bytes": 4 * predictor.model.count_params(),
+        "largest_difference": check.check_answers(loader, folder, dict(zip(functions, expected, strict=True))),
+    }
+
+
+def _refuse_broken_weights(model: keras.Model) -> None:
+    for name, weight in named_weights(model).items():
+        if not np.isfinite(weight.numpy()).all():
+            raise InputError(f"the weight {name} is not finite, so no answer would be. Train with a lower rate.")
+
+
+def _fields(signature: Any) -> dict[str, list[str]]:
+    return {"inputs": sorted(signature.inputs), "outputs": sorted(signature.outputs)}
+
+
+def _name_methods(folder: str) -> Any:
+    """`tf.saved_model.save` calls every signature a Predict, and a server may hold Classify and Regress to theirs."""
+    saved = read_saved_model(folder)
+    for name, signature in saved.meta_graphs[0].signature_def.items():
+        if name in requests.ON_EXAMPLES:
+            signature.method_name = requests.METHODS[requests.ON_EXAMPLES[name]]
+            paths.remove(paths.join(folder, "fingerprint.pb"))  # Optional, and it describes the graph as it was.
+    paths.write_bytes(paths.join(folder, GRAPH), saved.SerializeToString(deterministic=True))
+    return saved.meta_graphs[0]
+
+
+def _sample(predictor: Predictor, signature: str) -> tuple[requests.Request, Arrays]:
+    """A request, and its answer from the Keras model: called eagerly, on the whole padded batch."""
+    task, tokenizer, model = predictor.task, predictor.tokenizer, predictor.model
+
+    def run(features: Mapping[str, tf.Tensor]) -> Any:
+        return model({name: features[name] for name in model.input}, training=False)
+
+    names = signatures.text_signatures(task).get(signature, task.inputs)
+    rows = sample_rows(task, names)
+    inputs = to_tensors(rows, names)
+    if signature == signatures.TOKEN_IDS:
+        features = task.features(tokenizer, inputs)
+        request = requests.predict_request({name: features[name] for name in model.input}, signature)
+        return request, {name: value.numpy() for name, value in run(features).items()}
+    answers = {name: value.numpy() for name, value in graph.answer_at_once(task, tokenizer, run, inputs).items()}
+    if signature not in requests.ON_EXAMPLES:
+        return requests.predict_request(inputs, signature), answers
+    expected = {"scores": answers["scores"]} if signature == "classify" else {"outputs": answers["value"]}
+    return requests.example_request(rows, signature), expected
