@@ -23,6 +23,12 @@ Seed = Annotated[int | None, typer.Option(help="The seed of everything random.")
 MaxSeqLength = Annotated[int | None, typer.Option(help="Tokens in a sequence, with [CLS] and [SEP].")]
 BatchSize = Annotated[int | None, typer.Option(help="Examples in a batch, over all devices.")]
 BeamArgs = Annotated[list[str] | None, typer.Argument(metavar="[-- BEAM OPTIONS]", help="Options for Apache Beam.")]
+LearningRate = Annotated[float | None, typer.Option(help="The peak rate. By default it suits the model's size.")]
+Strategy = Annotated[str | None, typer.Option(metavar="auto|single|mirrored|multi-worker|tpu", help="Where to train.")]
+TaskName = Annotated[str | None, typer.Option("--task", metavar="TASK", help="By default, the model's own task.")]
+TextColumn = Annotated[str | None, typer.Option(metavar="NAME|N", help="The column of the text.")]
+TextPairColumn = Annotated[str | None, typer.Option(metavar="NAME|N", help="The column of the second text.")]
+LabelColumn = Annotated[str | None, typer.Option(metavar="NAME|N", help="The column of the label.")]
 
 
 def overrides(assignments: list[str] | None, **flags: Any) -> dict[str, Any]:

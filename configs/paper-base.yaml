@@ -1,0 +1,2 @@
+# BERT-Base on the schedule of the paper.
+extends: [base, paper]

@@ -1,0 +1,2 @@
+# BERT-Large on the schedule of the paper.
+extends: [large, paper]

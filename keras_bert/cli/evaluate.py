@@ -1,0 +1,25 @@
+from typing import Annotated
+
+import typer
+
+from keras_bert.cli import options
+
+
+def command(
+    model: options.Model,
+    data: Annotated[str, typer.Option(metavar="FILE|DIR", help="Labelled examples, or pre-training records.")],
+    task: options.TaskName = None,
+    limit: Annotated[int | None, typer.Option(help="Score only this many examples, from the start.")] = None,
+    report: Annotated[str | None, typer.Option(metavar="DIR", help="Write per-class scores and errors here.")] = None,
+    text_column: options.TextColumn = None,
+    text_pair_column: options.TextPairColumn = None,
+    label_column: options.LabelColumn = None,
+    assignments: options.Assignments = None,
+) -> None:
+    """Score a model on labelled examples or on pre-training records."""
+    settings = options.overrides(assignments)
+    from keras_bert.readers import Columns
+    from keras_bert.training.evaluate import evaluate
+
+    columns = Columns(text_column, text_pair_column, label_column)
+    options.emit(evaluate(model, data, task=task, columns=columns, limit=limit, report=report, **settings))

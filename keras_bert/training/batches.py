@@ -1,0 +1,108 @@
+"""Fine-tuning batches: bucketed by length into a few shapes, in an order that depends on the seed and step alone."""
+
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+import tensorflow as tf
+
+from keras_bert.tasks.task import Row, Task
+from keras_bert.text.tokenizer import Tokenizer
+from keras_bert.training.devices import Worker
+
+logger = logging.getLogger(__name__)
+
+_ROWS_AT_ONCE = 2048
+_MOST_BUCKETS = 5
+_TOKENS_WORTH_A_SHAPE = 150_000
+"""Compiling one more shape takes about as long as training on this many padding tokens."""
+
+
+def _join(parts: Sequence[np.ndarray]) -> np.ndarray:
+    shape = np.max([part.shape for part in parts], axis=0)
+    return np.concatenate([np.pad(part, [(0, 0), *((0, n) for n in (shape - part.shape)[1:])]) for part in parts])
+
+
+def training_arrays(task: Task, tokenizer: Tokenizer, rows: Sequence[Row]) -> tuple[dict[str, np.ndarray], int]:
+    """The arrays of all examples, and how many were truncated."""
+    starts = range(0, len(rows), _ROWS_AT_ONCE)
+    parts = [task.training_arrays(tokenizer, rows[start : start + _ROWS_AT_ONCE]) for start in starts]
+    truncated = sum(int(np.sum(part.pop("truncated", 0))) for part in parts)
+    if truncated:
+        logger.warning(
+            "%s of %s training examples were cut to %d tokens. Raise --max-seq-length to keep more of them.",
+            *(f"{truncated:,}", f"{len(rows):,}", task.max_seq_length),
+        )
+    return {name: _join([part[name] for part in parts]) for name in parts[0]}, truncated
+
+
+def bucket_widths(lengths: np.ndarray, passes: int, most: int = _MOST_BUCKETS) -> list[int]:
+    """The widths that cost least in padding and compilation together, by dynamic programming."""
+    widths = np.unique(np.minimum(-(-lengths // 8) * 8, lengths.max())).tolist()
+    covered = np.searchsorted(np.sort(lengths), widths, side="right").tolist()
+    # best[i]: the cheapest way to hold every length up to widths[i], with that as the widest bucket.
+    best = [(count * width * passes, [width]) for count, width in zip(covered, widths, strict=True)]
+    for _ in range(most - 1):
+        for last in reversed(range(len(widths))):
+            for before in range(last):
+                added = (covered[last] - covered[before]) * widths[last] * passes + _TOKENS_WORTH_A_SHAPE
+                best[last] = min(best[last], (best[before][0] + added, [*best[before][1], widths[last]]))
+    return list(best[-1][1])
+
+
+class BucketedBatches:
+    """Every epoch has each entry once. What is left over in a bucket moves up, so only one batch is ever not full."""
+
+    def __init__(
+        self,
+        arrays: Mapping[str, np.ndarray],
+        token_fields: Sequence[str],
+        *,
+        batch_size: int,
+        epochs: int,
+        seed: int,
+        one_shape: bool = False,
+    ) -> None:
+        self._arrays, self._token_fields, self._batch_size, self._seed = arrays, token_fields, batch_size, seed
+        mask = arrays["input_mask"]
+        lengths = np.count_nonzero(mask, axis=-1).reshape(len(mask), -1).max(axis=1)
+        self.widths = bucket_widths(lengths, epochs * int(np.prod(mask.shape[1:-1])), 1 if one_shape else _MOST_BUCKETS)
+        self._buckets = np.searchsorted(self.widths, lengths)
+        self.steps_per_epoch = -(-len(mask) // batch_size)
+
+    def _epoch(self, epoch: int) -> list[np.ndarray]:
+        random = np.random.default_rng([self._seed, epoch])
+        order = random.permutation(len(self._buckets))
+        order = order[np.argsort(self._buckets[order], kind="stable")]
+        return [
+            order[index * self._batch_size :][: self._batch_size] for index in random.permutation(self.steps_per_epoch)
+        ]
+
+    def batches(self, step: int, worker: Worker) -> Iterator[dict[str, np.ndarray]]:
+        """One worker's rows of each batch from `step` on, without end. Rows of zeros fill up the one short batch."""
+        share = self._batch_size // worker[1]
+        epoch, skip = divmod(step, self.steps_per_epoch)
+        while True:
+            for entries in self._epoch(epoch)[skip:]:
+                width, own = self.widths[self._buckets[entries].max()], entries[worker[0] * share :][:share]
+                batch = {}
+                for name, values in self._arrays.items():
+                    chosen = values[own, ..., :width] if name in self._token_fields else values[own]
+                    batch[name] = np.zeros((share, *chosen.shape[1:]), chosen.dtype)
+                    batch[name][: len(own)] = chosen
+                yield batch
+            epoch, skip = epoch + 1, 0
+
+    def dataset(self, step: int, worker: Worker) -> tf.data.Dataset:
+        width = self.widths[0] if len(self.widths) == 1 else None
+        signature = {
+            name: tf.TensorSpec(
+                (self._batch_size // worker[1], *values.shape[1:-1], width)
+                if name in self._token_fields
+                else (self._batch_size // worker[1], *values.shape[1:]),
+                values.dtype,
+            )
+            for name, values in self._arrays.items()
+        }
+        dataset = tf.data.Dataset.from_generator(lambda: self.batches(step, worker), output_signature=signature)
+        return dataset.prefetch(4)

@@ -1,0 +1,83 @@
+"""Where a job runs: its strategy, its precision, and this process's part in it."""
+
+import contextlib
+import logging
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import keras
+import tensorflow as tf
+
+from keras_bert.errors import InputError
+from keras_bert.training.precision import best_precision
+from keras_bert.training.settings import Training
+from keras_bert.training.strategy import choose_strategy, make_strategy
+
+logger = logging.getLogger(__name__)
+
+Worker = tuple[int, int]
+"""This process's number, and how many there are."""
+
+
+@dataclass(frozen=True)
+class Devices:
+    name: str
+    strategy: tf.distribute.Strategy
+    precision: str
+
+    @classmethod
+    def open(cls, settings: Training) -> Self:
+        """Call this before anything else uses TensorFlow: clusters and virtual devices are fixed at its start."""
+        name = choose_strategy(settings)
+        strategy = make_strategy(name, settings.virtual_devices, settings.tpu)
+        parts = strategy.num_replicas_in_sync * settings.accumulation_steps
+        if settings.batch_size % parts:
+            raise InputError(
+                f"a batch of {settings.batch_size} cannot be shared by {strategy.num_replicas_in_sync} device(s) and "
+                f"{settings.accumulation_steps} micro-batch(es). Make batch_size a multiple of {parts}."
+            )
+        precision = best_precision(name == "tpu") if settings.precision == "auto" else settings.precision
+        logger.info("Strategy %s on %d device(s), in %s.", name, strategy.num_replicas_in_sync, precision)
+        return cls(name, strategy, precision)
+
+    @property
+    def replicas(self) -> int:
+        return int(self.strategy.num_replicas_in_sync)
+
+    @property
+    def is_chief(self) -> bool:
+        """Whether this process writes the outputs."""
+        return self.name != "multi-worker" or bool(self.strategy.extended.should_checkpoint)
+
+    @contextlib.contextmanager
+    def building(self, seed: int) -> Iterator[None]:
+        """Models made in here are seeded, mirrored on the devices, and compute in this precision."""
+        previous = keras.config.dtype_policy()
+        keras.utils.set_random_seed(seed)
+        keras.config.set_dtype_policy("float32" if self.precision == "float32" else f"mixed_{self.precision}")
+        try:
+            with self.strategy.scope():
+                yield
+        finally:
+            keras.config.set_dtype_policy(previous)
+
+    def distribute(
+        self, share: Callable[[Worker], tf.data.Dataset], batch_size: int
+    ) -> tf.distribute.DistributedDataset:
+        """Deal each worker's `share` of the global batches out to its devices."""
+
+        def per_replica(context: tf.distribute.InputContext) -> tf.data.Dataset:
+            dataset = share((context.input_pipeline_id, context.num_input_pipelines))
+            if self.replicas == context.num_input_pipelines:
+                return dataset
+            return dataset.rebatch(context.get_per_replica_batch_size(batch_size), drop_remainder=True)
+
+        return self.strategy.distribute_datasets_from_function(per_replica)
+
+    def mean(self, value: float) -> float:
+        """The mean of each worker's `value`. Every worker must call this at the same point."""
+        if self.name != "multi-worker":
+            return value
+        values = self.strategy.experimental_distribute_values_from_function(lambda _: tf.constant(value, tf.float64))
+        return float(self.strategy.reduce("SUM", values, axis=None)) / self.replicas

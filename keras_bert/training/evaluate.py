@@ -1,0 +1,105 @@
+"""The `evaluate` job: a model on labelled examples, or on pre-training records."""
+
+import logging
+import os
+from typing import Any
+
+import keras
+
+from keras_bert.checkpoints.loading import load_checkpoint
+from keras_bert.errors import InputError
+from keras_bert.models.bert import BertPretrainer
+from keras_bert.progress import progress
+from keras_bert.readers import Columns
+from keras_bert.records.folder import Records
+from keras_bert.records.reader import naming_corrupt_shards
+from keras_bert.records.schema import Split
+from keras_bert.settings import load_settings
+from keras_bert.storage import paths
+from keras_bert.tasks.loading import load
+from keras_bert.tasks.objective import pretraining
+from keras_bert.training.devices import Devices
+from keras_bert.training.heldout import score_records
+from keras_bert.training.pretrain import check_records
+from keras_bert.training.settings import RecordEvaluation, Training
+from keras_bert.training.trainer import Evaluator
+
+logger = logging.getLogger(__name__)
+
+
+def _are_records(data: str) -> bool:
+    """By name, or else by content: other tools' shards are called anything."""
+    from keras_bert.records.foreign import find_shards
+    from keras_bert.records.manifest import read_manifest
+
+    if paths.isdir(data) and read_manifest(data):
+        return True
+    try:
+        return bool(find_shards(paths.expand(data)[:8]))
+    except InputError:
+        return False
+
+
+def _evaluate_records(model: paths.PathLike, data: str, limit: int | None, options: dict[str, Any]) -> dict[str, Any]:
+    settings = load_settings(RecordEvaluation, "evaluate", None, options)
+    devices = Devices.open(Training(batch_size=settings.batch_size, strategy="single", precision="float32"))
+    checkpoint = load_checkpoint(model)
+    records = Records.open(data, checkpoint.vocabulary)
+    check_records(records, checkpoint)
+    split: Split = settings.split or ("heldout" if records.count("heldout") else "train")
+    if not records.count(split):
+        raise InputError(f"there are no {split} records here. Choose the other split.", path=data)
+    if "masked_lm_output/bias" not in checkpoint.weights:
+        raise InputError("this model has no masked-LM head. Give a pre-trained one, or labelled data.", path=model)
+    network = BertPretrainer(checkpoint.config)
+    checkpoint.restore(network)
+    has_head = "next_sentence/dense/kernel" in checkpoint.weights
+    objective = pretraining(has_head and records.objective != "none" and not checkpoint.config.causal)
+    count = min(records.count(split), limit or records.count(split))
+    with progress("Evaluating", -(-count // settings.batch_size)) as bar, naming_corrupt_shards():
+        advance = keras.callbacks.LambdaCallback(on_test_batch_end=lambda *_: bar.advance())
+        evaluator = Evaluator(network, objective, devices, xla=False)
+        scores = score_records(evaluator, records, split, settings.batch_size, limit, callbacks=[advance])
+    return {"examples": count, "split": split, **scores}
+
+
+def evaluate(
+    model: paths.PathLike,
+    data: paths.PathLike,
+    *,
+    task: str | None = None,
+    columns: Columns | None = None,
+    limit: int | None = None,
+    report: paths.PathLike | None = None,
+    **options: Any,
+) -> dict[str, Any]:
+    """Score a model.
+
+    Args:
+        model: Any model that `load` opens.
+        data: A labelled file, or pre-training records: their held-out split, if they have one.
+        task: By default, the task that the model was fine-tuned for.
+        columns: Which columns of a table to read. By default they are inferred.
+        limit: Score only this many examples, from the start.
+        report: A folder for per-class scores, a confusion matrix and the worst errors.
+        **options: Options of the task; for records, `split` and `batch_size`.
+
+    Returns:
+        `examples`, and the metrics of the task.
+    """
+    data = os.fspath(data)
+    if limit is not None and limit < 1:
+        raise InputError(f"cannot evaluate on {limit} examples. Give a limit of 1 or more.")
+    if _are_records(data):
+        if task or report:
+            raise InputError("these are pre-training records, which take neither --task nor --report.", path=data)
+        return _evaluate_records(model, data, limit, options)
+    predictor = load(model, task, **options)
+    rows = predictor.task.conform(predictor.task.read(data, columns or Columns())).rows[:limit]
+    answers = predictor.answer_all(rows)
+    scores = predictor.task.score(rows, answers)
+    if report is not None:
+        from keras_bert.tasks.report import write_report
+
+        write_report(report, predictor.task, rows, answers)
+    return {"examples": len(rows), **scores, "truncated": sum(bool(answer["truncated"]) for answer in answers)}

@@ -1,0 +1,222 @@
+"""The `finetune` job."""
+
+import dataclasses
+import hashlib
+import itertools
+import json
+import logging
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from keras_bert.checkpoints.checkpoint import Checkpoint
+from keras_bert.checkpoints.folder import read_model_folder
+from keras_bert.errors import InputError
+from keras_bert.layers.config import BertConfig
+from keras_bert.models.stack import EncoderStack
+from keras_bert.models.weights import weight_values
+from keras_bert.readers import Columns, Examples
+from keras_bert.settings import Config, gather, validate
+from keras_bert.storage import paths
+from keras_bert.tasks.catalogue import task_class
+from keras_bert.tasks.loading import describe, make_task
+from keras_bert.tasks.predictor import Predictor
+from keras_bert.tasks.task import Row, Task
+from keras_bert.text.tokenizer import Tokenizer
+from keras_bert.text.vocabulary import Vocabulary
+from keras_bert.training.batches import BucketedBatches, training_arrays
+from keras_bert.training.devices import Devices
+from keras_bert.training.loop import Loop, Phase
+from keras_bert.training.run_folder import RunFolder
+from keras_bert.training.sampling import few_shots, hold_out
+from keras_bert.training.selection import BestEpoch
+from keras_bert.training.settings import FinetuneSettings
+from keras_bert.training.start import model_identity, new_model, stored_model
+from keras_bert.training.trainer import Trainer
+
+logger = logging.getLogger(__name__)
+
+_RATE_BY_WIDTH = {128: 3e-4, 256: 2e-4, 512: 1e-4, 768: 3e-5}
+_EPOCHS, _MOST_EPOCHS, _FEWEST_STEPS = 3, 30, 500
+
+
+def default_rate(config: BertConfig, frozen: bool) -> float:
+    if frozen:
+        return 2e-3
+    return next((rate for width, rate in _RATE_BY_WIDTH.items() if config.hidden_size <= width), 2e-5)
+
+
+def default_epochs(examples: int, batch_size: int) -> int:
+    """The paper's 3, and more where those would be too few steps for training to settle."""
+    return min(max(_EPOCHS, round(_FEWEST_STEPS / -(-examples // batch_size))), _MOST_EPOCHS)
+
+
+def _checksum(rows: Sequence[Row]) -> str:
+    digest = hashlib.sha256()
+    for row in rows:
+        digest.update(json.dumps(row, sort_keys=True).encode())
+    return f"{len(rows)} with checksum {digest.hexdigest()[:12]}"
+
+
+def _without_foreign_head(start: Checkpoint, task: Task) -> Checkpoint:
+    """A trained head is a good start only for the same task with the same labels."""
+    stored, wanted = start.task or {}, describe(task)
+    same = all(json.dumps(stored.get(key)) == json.dumps(wanted.get(key)) for key in ("name", "labels"))
+    if same and stored.get("frozen", False) == task.frozen:
+        return start
+    weights = {name: value for name, value in start.weights.items() if not name.startswith("head")}
+    if len(weights) < len(start.weights):
+        logger.info("The head of %s serves another task or other labels, and is replaced.", start.source)
+    return dataclasses.replace(start, weights=weights)
+
+
+@dataclasses.dataclass(frozen=True)
+class _Job:
+    """A fine-tuning job with everything read and checked."""
+
+    task: Task
+    start: Checkpoint
+    train: Sequence[Row]
+    dev: Sequence[Row]
+    devices: Devices
+
+    def run(self, output: paths.PathLike, settings: FinetuneSettings, overwrite: bool) -> dict[str, Any]:
+        identity = {
+            "the job": "finetune",
+            "the training examples": _checksum(self.train),
+            "the development examples": _checksum(self.dev),
+            **describe(self.task),
+            **model_identity(self.start),
+            **settings.decisive(),
+        }
+        folder = RunFolder(output, identity, chief=self.devices.is_chief, overwrite=overwrite)
+        if result := folder.finished_result():
+            return result
+        if settings.sweep_rates or settings.sweep_seeds:
+            return self._sweep(folder, settings, overwrite)
+        return self._train(folder, settings)
+
+    def _train(self, folder: RunFolder, settings: FinetuneSettings) -> dict[str, Any]:
+        task, start, devices = self.task, self.start, self.devices
+        rows = few_shots(task, self.train, settings.shots, settings.seed) if settings.shots else self.train
+        tokenizer = Tokenizer(start.vocabulary)
+        arrays, truncated = training_arrays(task, tokenizer, rows)
+        epochs = settings.epochs or default_epochs(len(arrays["input_ids"]), settings.batch_size)
+        settings = settings.model_copy(update={"epochs": epochs})
+        batches = BucketedBatches(
+            arrays,
+            task.token_fields,
+            batch_size=settings.batch_size,
+            epochs=epochs,
+            seed=settings.seed,
+            one_shape=devices.name == "tpu",
+        )
+        with devices.building(settings.seed):
+            network = task.build(EncoderStack(start.config, recompute=settings.recompute, frozen=task.frozen))
+        if not network.trainable_weights:
+            raise InputError(f"{task.name} has no head, so a frozen encoder leaves nothing to train. Drop `frozen`.")
+        if start.weights:
+            start.restore(network)
+        folder.begin(model=start.config, finetune=settings, task=task)
+
+        steps = epochs * batches.steps_per_epoch
+        trainer = Trainer(network, task.objective, devices, settings, steps)
+        best = BestEpoch(Predictor(task, tokenizer, network), self.dev, batches.steps_per_epoch, settings.patience)
+        description = Checkpoint(start.config, start.vocabulary, {}, describe(task))
+        speed = Loop(trainer, folder, description, best).run([Phase(steps, batches.dataset)])
+        task, scores, best_epoch = best.restore_best()
+        result = {
+            "output": folder.path,
+            "task": task.name,
+            "train_examples": len(rows),
+            "dev_examples": len(self.dev),
+            "truncated": truncated,
+            "learning_rate": settings.learning_rate,
+            "seed": settings.seed,
+            "steps": trainer.step,
+            "best_epoch": best_epoch,
+            "dev": scores,
+            **speed,
+        }
+        folder.finish(Checkpoint(start.config, start.vocabulary, weight_values(network), describe(task)), result)
+        return result
+
+    def _sweep(self, folder: RunFolder, settings: FinetuneSettings, overwrite: bool) -> dict[str, Any]:
+        if not self.dev:
+            raise InputError("a sweep needs development examples to choose by. Give --dev, or a dev_share above 0.")
+        folder.begin(model=self.start.config, finetune=settings, task=self.task)
+        results = []
+        rates, seeds = settings.sweep_rates or [settings.learning_rate], settings.sweep_seeds or [settings.seed]
+        for rate, seed in itertools.product(rates, seeds):
+            trial = {"learning_rate": rate, "seed": seed, "sweep_rates": (), "sweep_seeds": ()}
+            output = paths.join(folder.path, "sweep", f"rate-{rate:g}-seed-{seed}")
+            results.append(self.run(output, validate(FinetuneSettings, settings.model_dump() | trial), overwrite))
+        best = max(results, key=lambda result: result["dev"][self.task.main_metric])
+        trials = [{key: result[key] for key in ("learning_rate", "seed", "dev")} for result in results]
+        result = best | {"output": folder.path, "sweep": trials}
+        if self.devices.is_chief:
+            folder.finish(read_model_folder(best["output"]), result)
+        return result
+
+
+def _start(
+    model: paths.PathLike | None, vocab: paths.PathLike | None, values: Mapping[str, Any], output: paths.PathLike
+) -> Checkpoint:
+    if model is not None and vocab is None:
+        return stored_model(model, values, output)
+    if vocab is not None and model is None:
+        return new_model(Vocabulary.load(vocab), values)
+    raise InputError(
+        "give either --model, such as google-bert/bert-base-uncased, or --vocab to train from new weights."
+    )
+
+
+def finetune(
+    task: str,
+    train: paths.PathLike,
+    output: paths.PathLike,
+    *,
+    model: paths.PathLike | None = None,
+    dev: paths.PathLike | None = None,
+    vocab: paths.PathLike | None = None,
+    columns: Columns | None = None,
+    config: Config = None,
+    overwrite: bool = False,
+    **settings: Any,
+) -> dict[str, Any]:
+    """Train a model for a task, or continue the same call's run from its last checkpoint.
+
+    Args:
+        task: Such as `classify`.
+        train: The labelled file.
+        output: Becomes a model folder, with the weights of the best epoch.
+        model: The model to start from.
+        dev: The labelled file that chooses the epoch. By default, a part of `train` is held out for that.
+        vocab: In place of `model`: start from new weights, with this vocabulary.
+        columns: Which columns of a table to read. By default they are inferred.
+        config: The name of a shipped config, or a YAML file.
+        overwrite: Discard a run that `output` holds.
+        **settings: Keys of the `finetune`, `task` and `model` sections, which win over `config`.
+
+    Returns:
+        Counts of examples, the best epoch and its `dev` scores. Those chose the epoch: report scores from other data.
+    """
+    cls = task_class(task)
+    values = gather(config, settings, model=BertConfig, finetune=FinetuneSettings, task=cls)
+    job = validate(FinetuneSettings, values["finetune"])
+    devices = Devices.open(job)
+
+    def read(path: paths.PathLike) -> Examples:
+        return cls.read(os.fspath(path), columns or Columns())
+
+    examples, dev_examples = read(train), read(dev) if dev is not None else None
+    start = _start(model, vocab, values["model"], output)
+    chosen = make_task(cls, cls.infer(examples) | values["task"], start.config.max_positions)
+    rows = chosen.conform(examples).rows
+    if dev_examples is not None:
+        train_rows, dev_rows = list[Row](rows), list[Row](chosen.conform(dev_examples).rows)
+    else:
+        train_rows, dev_rows = hold_out(chosen, rows, job.dev_share)
+        logger.info("Holding out %s of %s examples to choose the best epoch.", f"{len(dev_rows):,}", f"{len(rows):,}")
+    job = job.model_copy(update={"learning_rate": job.learning_rate or default_rate(start.config, chosen.frozen)})
+    return _Job(chosen, _without_foreign_head(start, chosen), train_rows, dev_rows, devices).run(output, job, overwrite)

@@ -1,0 +1,57 @@
+"""The update rules and the learning-rate schedule, as functions of tensors.
+
+Keras's optimisers will not do: they clip before gradients are summed over devices, place epsilon differently from the
+papers, and cannot leave out the bias correction, as the original BERT does.
+"""
+
+import re
+
+import tensorflow as tf
+
+from keras_bert.training.settings import Training
+
+Moments = tuple[tf.Tensor, tf.Tensor]
+
+
+def rate_share(step: tf.Tensor, total_steps: int, settings: Training) -> tf.Tensor:
+    """The share of the peak rate for a step, counted from 0. Neither the first nor the last step is wasted on 0."""
+    done, warmup = tf.cast(step, tf.float32), round(settings.warmup * total_steps)
+    rising = (done + 1) / max(warmup, 1)
+    falling = (total_steps - done) / max(total_steps - warmup, 1) if settings.schedule == "linear" else 1.0
+    return tf.where(done < warmup, rising, falling)
+
+
+def depth_share(name: str, names: list[str], layer_decay: float) -> float:
+    """The share of the rate for one of a model's weights: heads get all of it, and each layer below gets less."""
+
+    def block(name: str) -> int | None:
+        match = re.search(r"(?:^|/)block_(\d+)/", name)
+        return int(match[1]) if match else None
+
+    blocks = len(set(map(block, names)) - {None})
+    if (index := block(name)) is not None:
+        return layer_decay ** (blocks - index)
+    return layer_decay ** (blocks + 1) if "_embedding/" in name else 1.0
+
+
+def update(
+    weight: tf.Tensor, gradient: tf.Tensor, moments: Moments, count: tf.Tensor, rate: tf.Tensor, settings: Training
+) -> tuple[tf.Tensor, Moments]:
+    """A weight and its moments after the `count`th update: AdamW (Loshchilov and Hutter) or LAMB (You et al.)."""
+    mean = settings.beta_1 * moments[0] + (1 - settings.beta_1) * gradient
+    square = settings.beta_2 * moments[1] + (1 - settings.beta_2) * tf.square(gradient)
+    mean_scale = square_scale = 1.0
+    if settings.optimizer != "bert_adam":
+        mean_scale, square_scale = (_bias_correction(beta, count) for beta in (settings.beta_1, settings.beta_2))
+    direction = mean * mean_scale / (tf.sqrt(square * square_scale) + settings.epsilon)
+    if weight.shape.rank > 1:  # Biases and layer norms are neither decayed nor rescaled.
+        direction += settings.weight_decay * weight
+        if settings.optimizer == "lamb":
+            weight_norm, direction_norm = tf.norm(weight), tf.norm(direction)
+            rate *= tf.where((weight_norm > 0) & (direction_norm > 0), weight_norm / direction_norm, 1.0)
+    return weight - rate * direction, (mean, square)
+
+
+def _bias_correction(beta: float, count: tf.Tensor) -> tf.Tensor:
+    """1 / (1 - beta ** count), without the digits that float32 loses in that subtraction."""
+    return -1 / tf.math.expm1(tf.cast(count, tf.float32) * tf.math.log1p(beta - 1))

@@ -1,0 +1,27 @@
+"""Which number format the hardware is fastest in."""
+
+import contextlib
+from pathlib import Path
+
+import tensorflow as tf
+
+_CPU_FLAGS = {"avx512_bf16", "amx_bf16"}
+_AMPERE = (8, 0)
+
+
+def _cpu_has_bfloat16() -> bool:
+    """Without these instructions bfloat16 is emulated, and slower than float32."""
+    with contextlib.suppress(OSError):
+        return not _CPU_FLAGS.isdisjoint(Path("/proc/cpuinfo").read_text().split())
+    return False
+
+
+def best_precision(on_tpu: bool) -> str:
+    if on_tpu:
+        return "bfloat16"
+    if gpus := tf.config.get_visible_devices("GPU"):
+        capabilities = [
+            tf.config.experimental.get_device_details(gpu).get("compute_capability", (0, 0)) for gpu in gpus
+        ]
+        return "bfloat16" if min(capabilities) >= _AMPERE else "float32"
+    return "bfloat16" if _cpu_has_bfloat16() else "float32"

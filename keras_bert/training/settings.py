@@ -1,0 +1,86 @@
+"""The settings of training jobs."""
+
+from typing import Any, Literal, Self
+
+from pydantic import Field, PositiveFloat, model_validator
+
+from keras_bert.settings import Settings
+
+
+class Execution(Settings):
+    """How and where a run is computed and watched. A resumed run may change these, and nothing else."""
+
+    strategy: Literal["auto", "single", "mirrored", "multi-worker", "tpu"] = Field(
+        "auto", description="`auto` picks from `TF_CONFIG` and the devices."
+    )
+    tpu: str | None = Field(None, description="The TPU's name or address. By default `TPU_NAME`, or else `local`.")
+    virtual_devices: int | None = Field(None, ge=2, description="Split the CPU into this many devices, for trials.")
+    precision: Literal["auto", "float32", "bfloat16", "float16"] = Field(
+        "auto", description="Of the arithmetic; weights stay float32. `auto` is bfloat16 where the hardware has it."
+    )
+    xla: bool = Field(True, description="Compile the step. Without it a very short run starts sooner.")
+    accumulation_steps: int = Field(1, ge=1, description="Split each device's batch into this many micro-batches.")
+    recompute: bool = Field(False, description="Recompute each block in the backward pass, to save memory.")
+    steps_per_execution: int = Field(1, ge=1, description="Steps that run without returning to Python.")
+    checkpoint_every: int = Field(1000, ge=1, description="Steps between checkpoints.")
+    checkpoint_minutes: float = Field(15, gt=0, description="Save sooner if this much time has passed.")
+    keep_checkpoints: int = Field(2, ge=1, description="How many of the newest checkpoints stay.")
+    log_every: int = Field(20, ge=1, description="Steps between TensorBoard points.")
+    profile_steps: tuple[int, int] | None = Field(None, description="`[first, last]`: trace these steps.")
+
+
+class Training(Execution):
+    batch_size: int = Field(32, ge=1, description="Examples in a step, over all devices and micro-batches.")
+    learning_rate: PositiveFloat | None = Field(
+        None, description="The peak rate. By default it suits the model's size."
+    )
+    schedule: Literal["linear", "constant"] = Field("linear", description="After warm-up: decay to 0, or stay.")
+    warmup: float = Field(0.1, ge=0, le=1, description="The share of the steps in which the rate rises.")
+    optimizer: Literal["adamw", "bert_adam", "lamb"] = Field(
+        "adamw", description="`bert_adam` is the original's AdamW, without bias correction."
+    )
+    weight_decay: float = Field(0.01, ge=0, description="Decoupled decay. Biases and layer norms have none.")
+    beta_1: float = Field(0.9, ge=0, lt=1, description="Decay of the mean gradient.")
+    beta_2: float = Field(0.999, ge=0, lt=1, description="Decay of the mean squared gradient.")
+    epsilon: float = Field(1e-6, gt=0, description="Added to the root of the mean squared gradient.")
+    clip_norm: PositiveFloat | None = Field(1.0, description="The limit on the global norm of the whole gradient.")
+    layer_decay: float = Field(1.0, gt=0, le=1, description="Each block's rate, as a share of the next one's.")
+    seed: int = Field(0, ge=0, lt=2**32, description="Decides new weights, dropout and the order of the data.")
+
+    def decisive(self) -> dict[str, Any]:
+        """The settings that a resumed run must keep."""
+        return self.model_dump(mode="json", exclude=set(Execution.model_fields))
+
+
+class PretrainSettings(Training):
+    steps: int = Field(100_000, ge=1, description="Optimiser steps, over all phases.")
+    phases: tuple[PositiveFloat, ...] = Field((1.0,), description="The share of the steps for each `--data`, in order.")
+    masking: Literal["auto", "fresh", "left_to_right"] = Field(
+        "auto", description="The records' own masks, new masks on each pass, or predicting each next token."
+    )
+    next_sentence: bool = Field(True, description="Train on the records' sentence labels, if they have any.")
+    pack: bool = Field(False, description="Fill each row with several records. `batch_size` then counts rows.")
+    evaluate_every: int = Field(1000, ge=1, description="Steps between evaluations on the held-out records.")
+    evaluation_records: int = Field(2048, ge=1, description="The most held-out records that an evaluation reads.")
+
+    @model_validator(mode="after")
+    def _phases_fill_the_run(self) -> Self:
+        if abs(sum(self.phases) - 1) > 1e-6:
+            raise ValueError(f"phases must add up to 1, and {list(self.phases)} does not")
+        return self
+
+
+class FinetuneSettings(Training):
+    epochs: int | None = Field(None, ge=1, description="Passes over the data. By default 3, and more for small files.")
+    patience: int | None = Field(None, ge=1, description="Stop after this many epochs without a better dev score.")
+    dev_share: float = Field(
+        0.1, ge=0, lt=1, description="Without `--dev`, hold this share out. With 0, the last epoch is kept."
+    )
+    shots: int | None = Field(None, ge=1, description="Train on only this many examples of each class.")
+    sweep_rates: tuple[PositiveFloat, ...] = Field((), description="Try each of these rates, and keep the best on dev.")
+    sweep_seeds: tuple[int, ...] = Field((), description="Try each of these seeds, and keep the best on dev.")
+
+
+class RecordEvaluation(Settings):
+    split: Literal["train", "heldout"] | None = Field(None, description="By default `heldout`, if there is one.")
+    batch_size: int = Field(32, ge=1, description="Records in a batch.")

@@ -1,0 +1,41 @@
+"""What training remembers besides the weights."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import tensorflow as tf
+
+INITIAL_LOSS_SCALE = 2.0**15
+
+
+class TrainingState:
+    """Make this in the strategy's scope. Every replica computes the same values and updates its own copy.
+
+    There is no random state and no position in the data: both are functions of the seed and `step`.
+    """
+
+    def __init__(self, weights: Mapping[str, tf.Variable]) -> None:
+        self._variables: dict[str, tf.Variable] = {}
+        self.step = self._add("step", tf.zeros((), tf.int64))
+        self.updates = self._add("updates", tf.zeros((), tf.int64))  # Steps, less those that float16 skipped.
+        self.loss_scale = self._add("loss_scale", tf.constant(INITIAL_LOSS_SCALE))
+        self.steps_at_scale = self._add("steps_at_scale", tf.zeros((), tf.int64))
+        self.moments = {
+            name: (
+                self._add(f"mean/{name}", tf.zeros(weight.shape)),
+                self._add(f"square/{name}", tf.zeros(weight.shape)),
+            )
+            for name, weight in weights.items()
+        }
+        self.halted = tf.Variable(0.0, trainable=False)
+
+    def _add(self, name: str, value: tf.Tensor) -> tf.Variable:
+        self._variables[name] = tf.Variable(value, trainable=False)
+        return self._variables[name]
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        return {name: np.asarray(variable.numpy()) for name, variable in self._variables.items()}
+
+    def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
+        for name, variable in self._variables.items():
+            variable.assign(arrays[name])

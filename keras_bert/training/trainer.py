@@ -1,0 +1,113 @@
+"""The Keras model whose `fit` and `evaluate` run our steps under any strategy."""
+
+import collections
+import time
+from collections.abc import Callable
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from keras_bert.tasks.objective import Objective, Tensors
+from keras_bert.training.devices import Devices
+from keras_bert.training.settings import Training
+from keras_bert.training.step import TrainingStep, compiled, total_weights, weighted_sums
+
+Logs = dict[str, float]
+
+
+def _traced_once(function: Callable[..., Any], *signature: Any) -> Callable[..., Any]:
+    """One trace serves every length of batch that the dataset has."""
+    return tf.function(function, input_signature=signature, autograph=False)
+
+
+class Evaluator(keras.Model):
+    """Wraps a functional model, so that `evaluate` gives an objective's exact means over a distributed dataset.
+
+    Make it outside the strategy's scope. Stock Keras then leaves distribution alone, which it cannot do on several
+    workers: its symbolic build and its reduction of logs both fail there.
+    """
+
+    def __init__(self, network: keras.Model, objective: Objective, devices: Devices, xla: bool) -> None:
+        super().__init__()
+        self.network, self.objective, self.devices = network, objective, devices
+        self._measure = compiled(self._measure_batch, xla and devices.name != "tpu")
+        self._running: collections.Counter[tuple[int, str]] = collections.Counter()
+        self._graphs: dict[str, Callable[..., Any]] = {}
+        self.compile(optimizer=None, jit_compile=False)
+
+    def call(self, inputs: Tensors, training: bool = False) -> Any:
+        return self.network(inputs, training=training)
+
+    def _graph(self, function: Callable[..., Any], *signature: Any) -> Callable[..., Any]:
+        key = f"{function.__name__}{signature}"
+        if key not in self._graphs:
+            self._graphs[key] = _traced_once(function, *signature)
+        return self._graphs[key]
+
+    def _measure_batch(self, batch: Tensors) -> tuple[Tensors, Tensors]:
+        return weighted_sums(self.network, self.objective, batch, training=False), total_weights(self.objective, batch)
+
+    def _measure_everywhere(self, batch: Tensors) -> Any:
+        strategy = self.devices.strategy
+        return tf.nest.map_structure(lambda x: strategy.reduce("SUM", x, None), strategy.run(self._measure, (batch,)))
+
+    def reset_metrics(self) -> None:
+        self._running = collections.Counter()
+
+    def _test(self, iterator: Any) -> Logs:
+        parts = self._graph(self._measure_everywhere, iterator.element_spec)(next(iterator))
+        self._running.update({(side, name): float(part[name]) for side, part in enumerate(parts) for name in part})
+        return {name: self._running[0, name] / (self._running[1, name] or 1) for name in self.objective.weights}
+
+    def make_test_function(self, force: bool = False) -> None:
+        self.test_function = self._test
+
+
+class Trainer(Evaluator):
+    """Adds `fit`. One Keras batch is one execution: `steps_per_execution` steps, or fewer to land on a boundary.
+
+    Attributes:
+        step: The number of steps taken.
+        next_boundary: Gives the next step, after a given one, that an execution must not run past.
+    """
+
+    def __init__(
+        self, network: keras.Model, objective: Objective, devices: Devices, settings: Training, total_steps: int
+    ) -> None:
+        super().__init__(network, objective, devices, settings.xla)
+        self.settings, self.total_steps, self.step = settings, total_steps, 0
+        self.training_step = TrainingStep(network, objective, settings, total_steps, devices)
+        self.next_boundary: Callable[[int], int] = lambda step: total_steps
+
+    def _step_everywhere(self, batch: Tensors) -> Tensors:
+        strategy = self.devices.strategy
+        logs = strategy.run(self.training_step.run, (batch,))
+        return {name: strategy.experimental_local_results(value)[0] for name, value in logs.items()}
+
+    def _steps(self, iterator: Any, count: tf.Tensor) -> Tensors:
+        step = self._graph(self._step_everywhere, iterator.element_spec)
+        template = step.get_concrete_function().structured_outputs  # type: ignore[attr-defined]
+
+        def body(index: tf.Tensor, previous: Tensors) -> tuple[tf.Tensor, Tensors]:
+            logs = step(next(iterator))
+            return index + 1, {**logs, "tokens": logs["tokens"] + previous["tokens"]}
+
+        start = (tf.constant(0), {name: tf.zeros(()) for name in template})
+        return tf.while_loop(lambda index, _: index < count, body, start, parallel_iterations=1)[1]
+
+    def _train(self, iterator: Any) -> Logs:
+        if self.settings.steps_per_execution == 1:
+            asked = time.perf_counter()
+            batch = next(iterator)
+            waited = {"input_seconds": time.perf_counter() - asked}
+            logs = self._graph(self._step_everywhere, iterator.element_spec)(batch)
+        else:
+            count = min(self.settings.steps_per_execution, self.next_boundary(self.step) - self.step)
+            signature = tf.type_spec_from_value(iterator), tf.TensorSpec((), tf.int32)
+            logs, waited = self._graph(self._steps, *signature)(iterator, count), {}
+        self.step = int(self.training_step.state.step.numpy())
+        return {name: float(value) for name, value in logs.items()} | waited
+
+    def make_train_function(self, force: bool = False) -> None:
+        self.train_function = self._train
