@@ -20,7 +20,7 @@ class ExportError(RuntimeError):
 
 
 def linked_ops() -> set[str]:
-    """Inference ops that both TensorFlow 2.17 and tensorflow-text 2.12, as in Serving 2.17, run without Python or XLA."""
+    """The inference ops of TensorFlow 2.17 and tensorflow-text 2.12, which Serving 2.17 links. None needs Python."""
     return set(json.loads(importlib.resources.files(__package__).joinpath("linked_ops.json").read_text()))
 
 

@@ -1,7 +1,9 @@
 """`export` writes a model for TensorFlow Serving or for transformers, and `query` asks an export."""
 
 import contextlib
+import dataclasses
 import logging
+import os
 import tempfile
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -50,7 +52,7 @@ def export(
     if format == "huggingface":
         if quantize or version is not None:
             raise InputError("--quantize and --version belong to the format savedmodel. Leave them out.")
-        raise NotImplementedError
+        return _export_huggingface(model, output, task, overwrite, task_options)
     version, folder = versions.choose(output, version, overwrite)
 
     from keras_bert.serving.loader import Loader
@@ -69,6 +71,21 @@ def export(
     logger.info("Serve it, and ask it:\n  %s\n  %s", docker, curl)
     summary = {"output": folder, "format": format, "version": version, "task": name, "quantize": quantize}
     return summary | report | {"docker": docker, "curl": curl}
+
+
+def _export_huggingface(
+    model: paths.PathLike, output: paths.PathLike, task: str | None, overwrite: bool, task_options: Mapping[str, Any]
+) -> dict[str, Any]:
+    from keras_bert.checkpoints.huggingface_export import write_huggingface
+    from keras_bert.checkpoints.loading import load_checkpoint
+
+    checkpoint = load_checkpoint(model)
+    if task or task_options:
+        from keras_bert.tasks.loading import describe, stored_task
+
+        checkpoint = dataclasses.replace(checkpoint, task=describe(stored_task(checkpoint, task, task_options)))
+    summary = {"output": os.fspath(output), "format": "huggingface", "task": (checkpoint.task or {}).get("name")}
+    return summary | write_huggingface(output, checkpoint, overwrite=overwrite)
 
 
 def query(
