@@ -1,0 +1,49 @@
+"""The elements that pass between stages once text has become ids: tables of many rows, never single records."""
+
+import dataclasses
+
+import numpy as np
+import pyarrow as pa
+
+from keras_bert.records.schema import Array, Split
+from keras_bert_pipelines.tally import Tally
+
+
+@dataclasses.dataclass
+class Block:
+    """Rows of documents, passages or examples.
+
+    Attributes:
+        split: The split that they belong to. Documents are all "train" until some are held out.
+        rows: A table with the list column `tokens`, and the uint64 columns `key` and `tie`, which order the rows.
+        tally: This block's share of the job's counts.
+    """
+
+    split: Split
+    rows: pa.Table
+    tally: Tally
+
+
+@dataclasses.dataclass
+class Bucket(Block):
+    """Number `index` of the `count` key ranges of a split, sorted. `total` is the sum of all tallies so far."""
+
+    index: int
+    count: int
+    total: Tally
+
+
+def offsets_of(lengths: Array) -> Array:
+    """Where each of some consecutive runs starts, and then where the last one ends."""
+    return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
+
+
+def list_column(values: Array, offsets: Array) -> pa.Array:
+    return pa.LargeListArray.from_arrays(offsets, values)
+
+
+def flat(rows: pa.Table, name: str) -> tuple[Array, Array]:
+    """A list column as its values and their offsets."""
+    column = rows[name].combine_chunks()
+    offsets = column.offsets.to_numpy()
+    return column.flatten().to_numpy(), offsets - offsets[0]

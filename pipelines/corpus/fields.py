@@ -1,0 +1,35 @@
+"""Finds the field or column that holds the text of a JSON, CSV or Parquet file."""
+
+from collections.abc import Iterable, Mapping
+
+from keras_bert.errors import InputError, nearest
+
+TEXT_NAMES = ("text", "content", "body", "document", "article", "maintext", "raw_content", "contents", "sentences")
+
+
+class FieldError(InputError):
+    """A mistake in the settings. Unlike damage in one file, it stops the job."""
+
+
+def usual_name(names: Iterable[str]) -> str | None:
+    spellings = {name.strip().lower(): name for name in names}
+    return next((spellings[name] for name in TEXT_NAMES if name in spellings), None)
+
+
+def choose(lengths: Mapping[str, int], wanted: str | int | None, path: str) -> tuple[str, tuple[str, ...]]:
+    """A field, and a note if it is a guess. `lengths` has how much text each field holds in the first rows."""
+    names = list(lengths)
+    listed = ", ".join(map(repr, names[:20])) or "none"
+    if wanted is not None:
+        if str(wanted) in lengths:
+            return str(wanted), ()
+        if str(wanted).isdecimal() and 1 <= int(wanted) <= len(names):
+            return names[int(wanted) - 1], ()
+        hint = nearest(str(wanted), names)
+        raise FieldError(f"there is no field '{wanted}'.{hint} Set text_field to one of: {listed}.", path=path)
+    if name := usual_name(name for name in names if lengths[name]):
+        return name, ()
+    if not any(lengths.values()):
+        raise InputError(f"no field holds text. The fields are: {listed}.", path=path)
+    name = max(names, key=lengths.__getitem__)
+    return name, (f"the text was taken from the longest field, '{name}'. For another, pass --set text_field=NAME.",)

@@ -1,0 +1,74 @@
+"""The files of a corpus, found and sampled before a job starts."""
+
+import dataclasses
+import logging
+import os
+import re
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+from keras_bert.errors import InputError
+from keras_bert.storage import paths
+from keras_bert_pipelines.corpus.chunks import reason_of
+from keras_bert_pipelines.corpus.fields import FieldError
+from keras_bert_pipelines.corpus.formats import TEXT_FORMATS, recognise
+from keras_bert_pipelines.corpus.settings import CorpusSettings
+
+logger = logging.getLogger(__name__)
+
+_COMPRESSED = re.compile(r"\.(gz|bz2|xz|zstd?|parquet)$", re.IGNORECASE)
+_USUAL_COMPRESSION = 3
+_SAMPLED_FILES = 8
+
+
+class File(NamedTuple):
+    """`size` estimates the bytes of text, for planning."""
+
+    path: str
+    size: int
+
+
+def _measure(path: str) -> File:
+    if not paths.is_local(path):
+        size = paths.size(path)
+    elif os.path.isfile(path):
+        path, size = os.path.abspath(path), os.path.getsize(path)
+    else:
+        raise InputError("this is a pipe, a device or a broken link. Workers need a regular file.", path=path)
+    return File(path, size * (_USUAL_COMPRESSION if _COMPRESSED.search(path) else 1))
+
+
+@dataclasses.dataclass(frozen=True)
+class Corpus:
+    files: tuple[File, ...]
+    settings: CorpusSettings
+
+    @classmethod
+    def find(cls, input: paths.PathLike | Sequence[paths.PathLike], settings: CorpusSettings | None = None) -> Self:
+        """List files, folders and globs, and look into a few of the files, so that a mistake shows at once."""
+        corpus = cls(tuple(dict.fromkeys(map(_measure, paths.expand(input)))), settings or CorpusSettings())
+        corpus._try_sample()
+        return corpus
+
+    @property
+    def size(self) -> int:
+        """About how many bytes of text there are."""
+        return sum(file.size for file in self.files)
+
+    def _try_sample(self) -> None:
+        filled = [file for file in self.files if file.size]
+        if not filled:
+            raise InputError("this file is empty. Give files with text in them.", path=self.files[0].path)
+        formats, errors = set(), []
+        for path, size in filled[:: -(-len(filled) // _SAMPLED_FILES)]:
+            try:
+                formats.add(recognise(path, self.settings, size, len(self.files) == 1).format)
+            except FieldError:
+                raise
+            except InputError as error:
+                errors.append(InputError(reason_of(error, path), path=path))
+        if not formats:
+            raise errors[0]
+        names = (f"{name} ({TEXT_FORMATS[name].description})" if name in TEXT_FORMATS else name for name in formats)
+        files = f"{len(self.files):,} files" if len(self.files) > 1 else self.files[0].path
+        logger.info("Reading %s as: %s.", files, "; ".join(sorted(names)))

@@ -1,0 +1,149 @@
+"""Divides a corpus into pieces of a few megabytes, and reads the documents of one piece."""
+
+import dataclasses
+import uuid
+from collections.abc import Iterator, Sequence
+
+from keras_bert.errors import InputError
+from keras_bert.storage import paths
+from keras_bert_pipelines.corpus import parquet
+from keras_bert_pipelines.corpus.chunks import chunks, decode, reason_of
+from keras_bert_pipelines.corpus.collector import Collector, Documents
+from keras_bert_pipelines.corpus.fields import FieldError
+from keras_bert_pipelines.corpus.formats import TEXT_FORMATS, recognise
+from keras_bert_pipelines.corpus.listing import File
+from keras_bert_pipelines.corpus.settings import CorpusSettings
+from keras_bert_pipelines.corpus.source import Source
+from keras_bert_pipelines.tally import Damage, Tally
+
+PIECE_SIZE = 2 << 20
+
+
+@dataclasses.dataclass(frozen=True)
+class Span:
+    """Part of a large file: bytes at `path`, which is the file or a scratch copy of them; or Parquet row groups."""
+
+    source: Source
+    line: int
+    path: str
+    extent: range
+
+
+@dataclasses.dataclass(frozen=True)
+class Piece:
+    """One worker's task: some small files, or a span. `size` is its part of the corpus's estimated size."""
+
+    size: float
+    files: Sequence[File] = ()
+    span: Span | None = None
+    tally: Tally = dataclasses.field(default_factory=Tally)
+
+
+def group(files: Sequence[File], size: int) -> Iterator[list[File]]:
+    """Small files together, and each large one alone."""
+    batch: list[File] = []
+    filled = 0
+    for file in files:
+        if batch and filled + file.size > size:
+            yield batch
+            batch, filled = [], 0
+        batch.append(file)
+        filled += max(file.size, 1000)  # Opening a file is work too.
+    yield batch
+
+
+@dataclasses.dataclass(frozen=True)
+class PieceReader:
+    settings: CorpusSettings
+    alone: bool
+    scratch: str
+    size: int = PIECE_SIZE
+
+    def cut(self, files: list[File]) -> list[Piece]:
+        """Find where documents start in a large file. That is far quicker than parsing them, which others then do."""
+        size = sum(file.size for file in files)
+        if len(files) > 1 or size <= 2 * self.size:
+            return [Piece(size, files)]
+        tally = Tally()
+        source = self._open(files[0], tally)
+        spans = list(self._spans(source, tally)) if source else []
+        return [Piece(0, tally=tally), *(Piece(size / len(spans), span=span) for span in spans)]
+
+    def read(self, piece: Piece) -> Iterator[Documents]:
+        found = Collector()
+        found.block.tally = Tally.sum([piece.tally])
+        if piece.span:
+            yield from self._read_span(piece.span, found)
+        for file in piece.files:
+            tally = Tally()
+            source = self._open(file, tally)
+            if source and source.format == "parquet":
+                yield from self._read_rows(source, None, 1, found)
+            elif source:
+                for chunk in chunks(source, self.size, tally):
+                    yield from self._parse(chunk.data, source, chunk.line, found)
+            found.block.tally = Tally.sum([found.block.tally, tally])
+        yield found.take()
+
+    def _open(self, file: File, tally: Tally) -> Source | None:
+        tally.counts["files"] += 1
+        try:
+            source = recognise(file.path, self.settings, file.size, self.alone)
+        except FieldError as error:
+            raise InputError(str(error)) from error
+        except InputError as error:
+            tally.counts["unreadable_files"] += 1
+            tally.set_aside(Damage(file.path, 0, reason_of(error, file.path)))
+            return None
+        tally.counts[f"formats.{source.format}" if file.size else "skipped.empty_files"] += 1
+        for note in source.notes:
+            tally.note(note, file.path)
+        return source
+
+    def _spans(self, source: Source, tally: Tally) -> Iterator[Span]:
+        if source.format == "parquet":
+            groups = parquet.row_groups(source)
+            first, first_row, rows, filled = 0, 1, 0, 0
+            for number, (count, size) in enumerate(groups, 1):
+                rows, filled = rows + count, filled + size
+                if filled >= self.size or number == len(groups):
+                    yield Span(source, first_row, source.path, range(first, number))
+                    first, first_row, filled = number, rows + 1, 0
+            return
+        for data, line, offset in chunks(source, self.size, tally):
+            path = source.path
+            if offset is None:  # A compressed file cannot be entered in the middle.
+                path, offset = paths.join(self.scratch, "text", uuid.uuid4().hex), 0
+                paths.makedirs(paths.join(self.scratch, "text"))
+                with paths.open_binary(path, "wb") as file:
+                    file.write(data)
+            yield Span(source, line, path, range(offset, offset + len(data)))
+
+    def _read_span(self, span: Span, found: Collector) -> Iterator[Documents]:
+        if span.source.format == "parquet":
+            yield from self._read_rows(span.source, span.extent, span.line, found)
+            return
+        with paths.open_binary(span.path) as file:
+            file.seek(span.extent.start)
+            data = file.read(len(span.extent))
+        if len(data) != len(span.extent):
+            raise InputError("this file shrank while it was being read. Run the job again.", path=span.path)
+        yield from self._parse(data, span.source, span.line, found)
+
+    def _parse(self, data: bytes, source: Source, line: int, found: Collector) -> Iterator[Documents]:
+        text = decode(data, source, self.settings.encoding is not None, found.block.tally)
+        found.start(source.path, text, line)
+        TEXT_FORMATS[source.format].parse(text, source, found)
+        if found.size >= self.size:
+            yield found.take()
+
+    def _read_rows(self, source: Source, groups: range | None, row: int, found: Collector) -> Iterator[Documents]:
+        found.start(source.path, "", row)
+        try:
+            for text in parquet.texts(source, groups):
+                found.keep(text)
+                found.line += 1
+                if found.size >= self.size:
+                    yield found.take()
+        except InputError as error:
+            found.set_aside(f"from here on, {reason_of(error, source.path)}")

@@ -1,0 +1,36 @@
+"""How to read a corpus: the settings that `vocab` and `prepare` share."""
+
+import codecs
+from typing import Literal
+
+import pydantic
+
+from keras_bert.settings import Settings
+
+Format = Literal[
+    "sentences", "paragraphs", "lines", "file", "wikiextractor", "mediawiki", "wikitext", "jsonl", "json", "csv", "parquet"
+]  # fmt: skip
+
+
+class CorpusSettings(Settings):
+    format: Literal["auto", Format] = pydantic.Field(
+        "auto", description="The format of the input files. `auto` recognises each by its content."
+    )
+    text_field: str | int | None = pydantic.Field(
+        None,
+        description="The JSON field (`a.b` if nested) or the column (a name, or a number from 1) that holds the text. "
+        "By default `text` or a similar name, or else the longest.",
+    )
+    encoding: str | None = pydantic.Field(None, description="The encoding of the input files. By default, detected.")
+    max_damaged: float = pydantic.Field(
+        0.1, ge=0, le=1, description="The job fails if a larger share of the documents is damaged or cut off."
+    )
+
+    @pydantic.field_validator("encoding")
+    @classmethod
+    def _is_a_codec(cls, encoding: str | None) -> str | None:
+        try:
+            b"\n".decode(encoding or "ascii", "ignore")
+        except LookupError:
+            raise ValueError("give an encoding that Python knows, such as utf-8, cp1252 or gb18030") from None
+        return encoding and codecs.lookup(encoding).name

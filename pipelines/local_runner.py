@@ -1,0 +1,55 @@
+"""The default runner: Beam's `FnApiRunner`, with a worker process for each core."""
+
+import argparse
+import contextlib
+import fcntl
+import os
+import shlex
+import sys
+import tempfile
+from collections.abc import Callable, Iterator
+
+from apache_beam.options.pipeline_options import DirectOptions, PipelineOptions
+from apache_beam.runners.portability.fn_api_runner import FnApiRunner
+from apache_beam.transforms.environments import SubprocessSDKEnvironment
+
+# A worker takes some seconds to load TensorFlow. With less text than this each, one process finishes sooner.
+_TEXT_PER_WORKER = 6 << 20
+_MEMORY_PER_WORKER = 3 << 29
+# Each worker has one core, and none should take a GPU.
+_ENVIRONMENT = "CUDA_VISIBLE_DEVICES= TF_NUM_INTRAOP_THREADS=1 TF_NUM_INTEROP_THREADS=1 OMP_NUM_THREADS=1"
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def worker_count(options: PipelineOptions, text_size: int) -> int:
+    asked = options.view_as(DirectOptions).get_all_options(current_only=True, add_extra_args_fn=_no_default)
+    if asked["direct_num_workers"] is not None:
+        return int(asked["direct_num_workers"]) or _cores()
+    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    return max(1, min(_cores(), memory // _MEMORY_PER_WORKER, text_size // _TEXT_PER_WORKER))
+
+
+def _no_default(parser: argparse.ArgumentParser) -> None:
+    parser.set_defaults(direct_num_workers=None)
+
+
+@contextlib.contextmanager
+def local_runner(options: PipelineOptions, text_size: int) -> Iterator[tuple[FnApiRunner, Callable[[], bool]]]:
+    """A runner, and a test of whether one of its workers has died. Leaving the context ends the workers."""
+    direct = options.view_as(DirectOptions)
+    direct.direct_num_workers = worker_count(options, text_size)
+    if direct.direct_num_workers == 1 or direct.direct_running_mode == "multi_threading":
+        yield FnApiRunner(), lambda: False
+        return
+    # Beam's multi_processing mode does the same with a fixed command, whose workers outlive a failed job.
+    direct.direct_running_mode = "in_memory"
+    with tempfile.TemporaryDirectory(prefix="keras-bert-", ignore_cleanup_errors=True) as folder:
+        lock_path, died = os.path.join(folder, "lock"), os.path.join(folder, "died")
+        program = shlex.join([sys.executable, "-P", "-m", "keras_bert_pipelines.local_worker", lock_path])
+        command = f"trap '' INT; {_ENVIRONMENT} {program} >&2 || touch {shlex.quote(died)}"
+        with open(lock_path, "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            yield FnApiRunner(SubprocessSDKEnvironment.from_command_string(command)), lambda: os.path.exists(died)

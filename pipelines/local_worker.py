@@ -1,0 +1,29 @@
+"""A worker process of the local runner: Beam's own, tied to the life of its job."""
+
+import fcntl
+import logging
+import os
+import sys
+import threading
+
+
+def _exit_with_the_job(lock_path: str) -> None:
+    """The launcher holds this lock until the job ends, fails or is killed."""
+    try:
+        with open(lock_path) as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH)
+    finally:
+        os._exit(0)
+
+
+def main() -> None:
+    threading.Thread(target=_exit_with_the_job, args=sys.argv[1:], daemon=True).start()
+    logging.disable()  # A failure goes back to the launcher, which shows it once.
+    from apache_beam.runners.worker import sdk_worker_main
+
+    sdk_worker_main.main([])
+    os._exit(0)  # Unloading TensorFlow takes a second, for which the launcher would wait.
+
+
+if __name__ == "__main__":
+    main()

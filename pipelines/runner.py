@@ -1,0 +1,142 @@
+"""Runs a pipeline to its end on any runner, shows its progress, and brings a worker's complaint back as it was."""
+
+import concurrent.futures
+import contextlib
+import errno
+import logging
+import os
+import re
+import shutil
+import threading
+import time
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from typing import Self
+
+import apache_beam as beam
+from apache_beam.options.pipeline_options import GoogleCloudOptions, StandardOptions
+from apache_beam.runners.runner import PipelineState
+
+from keras_bert.errors import InputError
+from keras_bert.storage import paths
+from keras_bert_pipelines.local_runner import local_runner
+from keras_bert_pipelines.milestones import Watcher
+from keras_bert_pipelines.options import DASK, LOCAL, parse_options
+
+_INPUT_ERROR = re.compile(r"InputError: (.+?)(?: \[while running .*)?$", re.MULTILINE)
+_OS_ERROR = re.compile(r"Error: \[Errno (\d+)\] (.+?)(?:: '(.+?)')?(?: \[while running .*)?$", re.MULTILINE)
+
+
+def absolute(path: paths.PathLike) -> str:
+    """A path that means the same to a worker, whose working folder may be another."""
+    return os.path.abspath(path) if paths.is_local(path) else os.fspath(path).rstrip("/")
+
+
+class Job(contextlib.ExitStack):
+    """One pipeline and its scratch folder, which is deleted on leaving the context.
+
+        with Job(beam_args, scratch=..., text_size=corpus.size) as job:
+            job.pipeline | ReadDocuments(corpus, job.scratch) | ...
+            job.run()
+
+    Args:
+        beam_args: Beam's options, as on a command line. They are checked at once.
+        scratch: A folder for this job alone that all workers can reach. `--temp_location` takes its place.
+        text_size: About how many bytes of text there are. The local runner does a small job in this process.
+    """
+
+    def __init__(self, beam_args: Sequence[str], *, scratch: paths.PathLike, text_size: int) -> None:
+        super().__init__()
+        self._options, self._text_size = parse_options(beam_args), text_size
+        self._runner = self._options.view_as(StandardOptions).runner
+        self._worker_died: Callable[[], bool] = lambda: False
+        temporary = self._options.view_as(GoogleCloudOptions).temp_location
+        self.scratch = absolute(paths.join(temporary, f"keras-bert-{uuid.uuid4().hex}") if temporary else scratch)
+
+    def __enter__(self) -> Self:
+        with contextlib.ExitStack() as stack:
+            stack.callback(_remove_scratch, self.scratch)
+            runner = self._runner
+            if runner == LOCAL:
+                stack.enter_context(_quiet_beam())
+                runner, self._worker_died = stack.enter_context(local_runner(self._options, self._text_size))
+            try:
+                self.pipeline = beam.Pipeline(runner, self._options)
+            except (ValueError, ImportError) as error:
+                raise InputError(f"Beam refuses these options: {' '.join(str(error).split())}") from error
+            stack.callback(shutil.rmtree, self.pipeline.local_tempdir, ignore_errors=True)
+            self.push(stack.pop_all())
+        return self
+
+    def run(self) -> None:
+        paths.remove(self.scratch)  # A killed job leaves it behind.
+        paths.makedirs(self.scratch)
+        outcome: concurrent.futures.Future[None] = concurrent.futures.Future()
+        # In a thread, because the local runner waits for ever for a worker that has died.
+        threading.Thread(target=self._run_pipeline, args=[outcome], daemon=True).start()
+        with Watcher(self.scratch) as watcher:
+            pause = 0.5
+            while not outcome.done():
+                concurrent.futures.wait([outcome], pause)
+                if self._worker_died() or (outcome.done() and outcome.exception() and self._worker_dies_soon()):
+                    raise OSError(
+                        errno.ECHILD,
+                        "a worker process was killed, perhaps for lack of memory. "
+                        "Run the job again with fewer: -- --direct_num_workers=N",
+                    )
+                started = time.monotonic()
+                watcher.look()
+                pause = max(0.5, 20 * (time.monotonic() - started))
+        if error := outcome.exception():
+            raise _as_raised(error)
+
+    def _worker_dies_soon(self) -> bool:
+        """Beam may notice a broken connection a moment before the worker's death is on record."""
+        time.sleep(0.1)
+        return self._worker_died()
+
+    def _run_pipeline(self, outcome: concurrent.futures.Future[None]) -> None:
+        try:
+            result = self.pipeline.run()
+            if self._runner == DASK:
+                self.callback(result.client.close)
+            if (state := result.wait_until_finish()) != PipelineState.DONE:
+                raise RuntimeError(f"The pipeline ended in state {state}.")
+            outcome.set_result(None)
+        except BaseException as error:
+            outcome.set_exception(error)
+
+
+def _remove_scratch(scratch: str) -> None:
+    # After a failure a worker may still be writing there. The error to show is the job's, not this one.
+    for _ in range(3):
+        with contextlib.suppress(OSError):
+            return paths.remove(scratch)
+        time.sleep(0.2)
+
+
+def _as_raised(error: BaseException) -> BaseException:
+    """Runners pass a worker's exception on as text. Restore those that a user can do something about."""
+    text = f"{type(error).__name__}: {error}"
+    if match := _INPUT_ERROR.search(text):
+        return InputError(match[1])
+    if match := _OS_ERROR.search(text):
+        return OSError(int(match[1]), match[2], match[3])
+    return error
+
+
+@contextlib.contextmanager
+def _quiet_beam() -> Iterator[None]:
+    """The local runner logs each failure that it also raises, and its threads complain when their workers end."""
+    logger, hook = logging.getLogger("apache_beam"), threading.excepthook
+
+    def unless_beams(failure: threading.ExceptHookArgs) -> None:
+        if not (failure.thread and failure.thread.name.startswith(("beam_", "run_worker", "read_grpc"))):
+            hook(failure)
+
+    level, threading.excepthook = logger.level, unless_beams
+    logger.setLevel(level or logging.CRITICAL)
+    yield
+    # After a failure those threads are still winding down, so only success restores the two.
+    threading.excepthook = hook
+    logger.setLevel(level)
