@@ -35,8 +35,11 @@ def read_model_folder(folder: paths.PathLike) -> Checkpoint:
     description = read_stamped(path, "model", FORMAT_VERSION)
     if lost := {"config", "task", "vocabulary_sha256"} - description.keys():
         raise InputError(f"this file lacks {', '.join(sorted(lost))}. Restore it from a good copy.", path=path)
+    task = description["task"]
+    if task is not None and not (isinstance(task, dict) and isinstance(task.get("name"), str)):
+        raise InputError("the task in this file has no name. Restore it from a good copy.", path=path)
     vocabulary = Vocabulary.load(folder)
     if vocabulary.sha256 != description["vocabulary_sha256"]:
         raise InputError("vocab.txt is not the one that this model was trained with. Restore it.", path=folder)
     config = validate(BertConfig, description["config"], path)
-    return Checkpoint(config, vocabulary, read_arrays(paths.join(folder, WEIGHTS)), description["task"], str(folder))
+    return Checkpoint(config, vocabulary, read_arrays(paths.join(folder, WEIGHTS)), task, str(folder))

@@ -34,7 +34,7 @@ SETTINGS_FILES = (
     *sentence_transformers.FILES,
 )
 
-_INDEX = "model.safetensors.index.json"
+INDEX = "model.safetensors.index.json"
 _BUFFERS = ("embeddings.position_ids", "embeddings.token_type_ids")
 _DECODERS = {"bert": "cls.predictions.decoder", "distilbert": "vocab_projector"}
 # These cut text into words by other rules than BERT's, though their vocab.txt looks the same.
@@ -68,7 +68,7 @@ def read_huggingface(source: str, root: str) -> Checkpoint:
         vocabulary = dataclasses.replace(vocabulary, lowercase=True)
 
     arrays: dict[str, np.ndarray] = {}
-    shards = _weight_files(fetch(WEIGHTS, _INDEX), source)
+    shards = _weight_files(fetch(WEIGHTS, INDEX), source)
     folder = folder if shards == [WEIGHTS] else fetch(*shards)
     for shard in shards:
         arrays |= {_modern(name, family): array for name, array in read_arrays(paths.join(folder, shard)).items()}
@@ -108,7 +108,7 @@ def _read_vocabulary(folder: str, tokenizer_class: object, source: str) -> Vocab
 def _weight_files(folder: str, source: str) -> list[str]:
     if paths.exists(paths.join(folder, WEIGHTS)):
         return [WEIGHTS]
-    index = paths.join(folder, _INDEX)
+    index = paths.join(folder, INDEX)
     if not paths.exists(index):
         raise InputError(
             f"this model has no {WEIGHTS}. A pytorch_model.bin is a pickle, which can run code, so it is never read. "

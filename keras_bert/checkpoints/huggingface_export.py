@@ -1,0 +1,188 @@
+"""Writes a folder that transformers loads. A model is converted exactly, or refused."""
+
+import contextlib
+import json
+import logging
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from keras_bert.checkpoints import huggingface, sentence_transformers
+from keras_bert.checkpoints.checkpoint import ENCODER_LAYERS, Checkpoint, listed
+from keras_bert.checkpoints.folder import DESCRIPTION
+from keras_bert.checkpoints.foreign_config import to_foreign
+from keras_bert.checkpoints.huggingface_heads import CROSS_ENCODER_KEY, HEADS, POOLED_TASKS, PROBLEM_TYPES
+from keras_bert.errors import InputError
+from keras_bert.layers.config import BertConfig
+from keras_bert.storage import paths
+from keras_bert.storage.arrays import write_arrays
+from keras_bert.text import vocabulary_files
+
+logger = logging.getLogger(__name__)
+
+_CLASS_PREFIXES = {"bert": "Bert", "distilbert": "DistilBert"}
+_MASKED_LM = ("masked_lm_transform/", "masked_lm_output/")
+# Every file by which transformers or we read a model. One left from an earlier model would be read as part of this.
+_MODEL_FILES = (
+    *huggingface.SETTINGS_FILES,
+    huggingface.WEIGHTS,
+    huggingface.INDEX,
+    "special_tokens_map.json",
+    "1_Pooling/config.json",
+)
+
+
+def write_huggingface(folder: paths.PathLike, checkpoint: Checkpoint, *, overwrite: bool = False) -> dict[str, Any]:
+    """Write weights, config and tokenizer. Returns the `architecture` that loads them, and the `files`."""
+    _check_target(folder, overwrite)
+    task = dict(checkpoint.task or {})
+    family = _family(checkpoint.config)
+    if obstacle := _obstacle(checkpoint.config, task, family):
+        raise InputError(
+            f"transformers' BERT cannot express {obstacle}. Export this model as a SavedModel.",
+            path=checkpoint.source or None,
+        )
+    config, weights = _plain(checkpoint, family)
+    ending, arrays = _arrays(config, weights, task, family, checkpoint.source)
+    architecture = _CLASS_PREFIXES[family] + ending
+
+    vocabulary = checkpoint.vocabulary
+    is_windowed = task.get("name") in ("tag", "qa")
+    documents = {
+        huggingface.CONFIG: {
+            "architectures": [architecture],
+            **to_foreign(config, family),
+            "pad_token_id": vocabulary.pad_id,
+            **_head_settings(task),
+        },
+        huggingface.TOKENIZER_CONFIG: {
+            "tokenizer_class": f"{_CLASS_PREFIXES[family]}Tokenizer",
+            "do_lower_case": vocabulary.lowercase,
+            "strip_accents": vocabulary.strip_accents,
+            "tokenize_chinese_chars": vocabulary.split_chinese,
+            "model_max_length": (not is_windowed and task.get("max_seq_length")) or config.max_positions,
+        },
+        **(sentence_transformers.files_for(task, config.hidden_size) if task.get("name") == "embed" else {}),
+    }
+    files = {name: (json.dumps(content, indent=2) + "\n").encode() for name, content in documents.items()}
+    files[vocabulary_files.TOKENS_FILE] = vocabulary_files.encode(vocabulary.tokens)
+    _write(folder, files, arrays)
+    if thresholds := [f"{key}={value}" for key, value in task.items() if "threshold" in key and value is not None]:
+        logger.warning("transformers has no place for %s. Apply it to the scores yourself.", listed(thresholds))
+    return {"architecture": architecture, "files": sorted([*files, huggingface.WEIGHTS])}
+
+
+def _check_target(folder: paths.PathLike, overwrite: bool) -> None:
+    if paths.exists(folder) and not paths.isdir(folder):
+        raise InputError("this is a file. Give a folder to write to.", path=folder)
+    if any(paths.exists(paths.join(folder, name)) for name in (DESCRIPTION, "run.json", "manifest.json")):
+        raise InputError("this folder holds another job's output. Export to a folder of its own.", path=folder)
+    if not overwrite and (found := [name for name in _MODEL_FILES if paths.exists(paths.join(folder, name))]):
+        raise InputError(f"this folder already has a {found[0]}. Choose another, or pass --overwrite.", path=folder)
+
+
+def _family(config: BertConfig) -> str:
+    traits = (config.num_segments, config.pooler_activation, config.layer_norm_epsilon, config.causal)
+    return "distilbert" if traits == (0, "relu", 1e-12, False) else "bert"
+
+
+def _obstacle(config: BertConfig, task: Mapping[str, Any], family: str) -> str | None:
+    name = task.get("name")
+    if config.embedding_width != config.hidden_size:
+        return "factorised embeddings (embedding_size)"
+    if name not in (None, "embed", "fill-mask", *HEADS):
+        return f"the head of the task '{name}'"
+    if task.get("frozen"):
+        return "a head on the last four layers (frozen)"
+    if config.causal and (name in POOLED_TASKS or task.get("pooling") == "cls"):
+        return "a left-to-right model that is summed up at its last token"
+    if name in POOLED_TASKS and family == "bert" and config.pooler_activation != "tanh":
+        return f"a pooler with {config.pooler_activation}"
+    return None
+
+
+def _plain(checkpoint: Checkpoint, family: str) -> tuple[BertConfig, dict[str, np.ndarray]]:
+    """The same function in plain BERT's terms: what was computed or shared is written out as weights."""
+    config, weights = checkpoint.config, dict(checkpoint.weights)
+    if config.position_embedding == "sinusoidal":
+        from keras_bert.layers.embeddings import sinusoids
+
+        waves = sinusoids(config.max_positions, config.hidden_size)
+        weights["input_embedding/positions"] = waves * np.float32(config.initializer_range * 2**0.5)
+    if config.share_layers:
+        block = {name.removeprefix("block_0/"): weights[name] for name in weights if name.startswith("block_0/")}
+        weights |= {f"block_{depth}/{name}": block[name] for depth in range(config.num_layers) for name in block}
+    if family == "bert" and config.num_segments < 2:  # transformers' tokenizer gives a second text segment 1.
+        row = weights.get("input_embedding/segments", np.zeros((1, config.hidden_size), np.float32))
+        weights["input_embedding/segments"] = np.repeat(row, 2, axis=0)
+        config = config.model_copy(update={"num_segments": 2})
+    task = checkpoint.task or {}
+    if task.get("name") == "regress" and "head/dense/kernel" in weights:
+        scale, offset = np.float32(task.get("scale", 1)), np.float32(task.get("offset", 0))
+        weights["head/dense/kernel"] = weights["head/dense/kernel"] * scale
+        weights["head/dense/bias"] = weights["head/dense/bias"] * scale + offset
+    return config, weights
+
+
+def _choose_class(
+    config: BertConfig, weights: Mapping[str, np.ndarray], name: str | None, family: str
+) -> tuple[str, tuple[str, ...]]:
+    """How the name of transformers' class ends, and the layers that it has beyond the encoder's."""
+    if name in HEADS:
+        return HEADS[name][0], ("head/", "pooler/") if name in POOLED_TASKS else ("head/",)
+    has_pooler = "pooler/dense/kernel" in weights and family == "bert" and config.pooler_activation == "tanh"
+    if name == "embed" or (name is None and "masked_lm_output/bias" not in weights):
+        return "Model", ("pooler/",) if has_pooler and not config.causal else ()
+    if config.causal:
+        return "LMHeadModel", _MASKED_LM
+    if name is None and has_pooler and "next_sentence/dense/kernel" in weights:
+        return "ForPreTraining", (*_MASKED_LM, "pooler/", "next_sentence/")
+    return "ForMaskedLM", _MASKED_LM
+
+
+def _arrays(
+    config: BertConfig, weights: Mapping[str, np.ndarray], task: Mapping[str, Any], family: str, source: str
+) -> tuple[str, dict[str, np.ndarray]]:
+    layout, name = huggingface.LAYOUTS[family], task.get("name")
+    ending, layers = _choose_class(config, weights, name, family)
+    slots = list(layout.slots(config))
+    if name in HEADS:
+        units = np.size(weights.get("head/dense/bias", ()))
+        slots += layout.output_slots("head", HEADS[name][1], config.hidden_size, units)
+    slots = [slot for slot in slots if slot.name.startswith((*ENCODER_LAYERS, *layers))]
+    if missing := [slot.name for slot in slots if np.shape(weights.get(slot.name, ())) != slot.shape]:
+        raise InputError(
+            f"this model has no fitting weights for {listed(missing)}. Use a model that was trained for this job.",
+            path=source or None,
+        )
+    if unused := weights.keys() - {slot.name for slot in slots}:
+        logger.info("Left out, since %s%s has no place for them: %s", _CLASS_PREFIXES[family], ending, listed(unused))
+    prefix = f"{family}." if ending == "Model" else ""
+    arrays = {part: array for slot in slots for part, array in slot.split(weights[slot.name]).items()}
+    return ending, {part.removeprefix(prefix): array for part, array in arrays.items()}
+
+
+def _head_settings(task: Mapping[str, Any]) -> dict[str, Any]:
+    settings: dict[str, Any] = {}
+    if labels := ["value"] if task.get("name") == "regress" else task.get("labels"):
+        settings["id2label"] = dict(enumerate(labels))
+        settings["label2id"] = {label: index for index, label in enumerate(labels)}
+    if task.get("name") in PROBLEM_TYPES:
+        settings["problem_type"] = PROBLEM_TYPES[task["name"]]
+        if task.get("pair"):  # Marks a model of pairs, and keeps sentence-transformers from adding a sigmoid.
+            settings[CROSS_ENCODER_KEY] = "torch.nn.modules.linear.Identity"
+    return settings
+
+
+def _write(folder: paths.PathLike, files: Mapping[str, bytes], arrays: Mapping[str, np.ndarray]) -> None:
+    """All files are drafted before an earlier export is touched. The config, first in `files`, appears last."""
+    with contextlib.ExitStack() as drafts:
+        for name, content in files.items():
+            file = drafts.enter_context(paths.writing(paths.join(folder, name)))
+            file.write(content)
+            file.flush()
+        draft = drafts.enter_context(paths.writing_by_name(paths.join(folder, huggingface.WEIGHTS)))
+        write_arrays(draft, arrays, {"format": "pt"})
+        for name in _MODEL_FILES:
+            paths.remove(paths.join(folder, name))

@@ -1,0 +1,92 @@
+import dataclasses
+import errno
+import json
+
+import numpy as np
+import pytest
+import safetensors.numpy
+
+from keras_bert.checkpoints.folder import write_model_folder
+from keras_bert.checkpoints.huggingface_export import write_huggingface
+from keras_bert.checkpoints.loading import load_checkpoint
+from keras_bert.errors import InputError
+
+
+@pytest.fixture
+def classifier(bert):
+    return load_checkpoint(bert.with_head("BertForSequenceClassification", 2, id2label={0: "nein", 1: "是"}).save())
+
+
+def changed(checkpoint, task=None, **config):
+    task = checkpoint.task | (task or {})
+    return dataclasses.replace(checkpoint, config=checkpoint.config.model_copy(update=config), task=task)
+
+
+def contents(folder):
+    return {str(file.relative_to(folder)): file.read_bytes() for file in folder.rglob("*") if file.is_file()}
+
+
+def test_a_published_checkpoint_is_written_back_as_it_came(bert, tmp_path):
+    result = write_huggingface(tmp_path / "out", load_checkpoint(bert.with_pretraining_heads().save()))
+    np.testing.assert_equal(safetensors.numpy.load_file(tmp_path / "out/model.safetensors"), bert.arrays)
+    assert json.loads((tmp_path / "out/config.json").read_text()).items() >= bert.config.items()
+    assert result == {"architecture": "BertForPreTraining", "files": sorted(contents(tmp_path / "out"))}
+
+
+@pytest.mark.parametrize("scheme", ["", "ram:/"])
+def test_labels_length_and_casing_travel(classifier, tmp_path, scheme):
+    vocabulary = dataclasses.replace(classifier.vocabulary, strip_accents=False, split_chinese=False)
+    original = dataclasses.replace(changed(classifier, {"max_seq_length": 10, "pair": True}), vocabulary=vocabulary)
+    write_huggingface(f"{scheme}{tmp_path}/out", original)
+    found = load_checkpoint(f"{scheme}{tmp_path}/out")
+    assert (found.task, found.config, found.vocabulary) == (original.task, original.config, vocabulary)
+
+
+@pytest.mark.parametrize(
+    ("task", "config", "message"),
+    [
+        ({}, {"embedding_size": 4}, "factorised embeddings"),
+        ({}, {"causal": True}, "left-to-right"),
+        ({}, {"pooler_activation": "relu"}, "pooler with relu"),
+        ({"frozen": True}, {}, "last four layers"),
+        ({"name": "relation"}, {}, "task 'relation'"),
+        ({"name": "fill-mask"}, {}, "no fitting weights for masked_lm"),
+    ],
+)
+def test_what_transformers_cannot_express_is_refused_and_nothing_written(classifier, tmp_path, task, config, message):
+    with pytest.raises(InputError, match=message):
+        write_huggingface(tmp_path / "out", changed(classifier, task, **config))
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_threshold_that_stays_behind_is_reported(classifier, tmp_path, caplog):
+    write_huggingface(tmp_path / "out", changed(classifier, {"name": "multilabel", "threshold": 0.3}))
+    assert "threshold=0.3" in caplog.text
+
+
+def test_overwriting_must_be_asked_for_and_leaves_nothing_of_the_earlier_model(classifier, tmp_path):
+    embed = {"name": "embed", "pooling": "cls", "normalize": True, "max_seq_length": 9}
+    write_huggingface(tmp_path / "out", dataclasses.replace(classifier, task=embed))
+    assert load_checkpoint(tmp_path / "out").task == embed
+    with pytest.raises(InputError, match="--overwrite"):
+        write_huggingface(tmp_path / "out", classifier)
+    write_huggingface(tmp_path / "out", classifier, overwrite=True)
+    assert set(contents(tmp_path / "out")) == {"config.json", "model.safetensors", "tokenizer_config.json", "vocab.txt"}
+
+
+def test_a_model_folder_is_never_exported_into(classifier, tmp_path):
+    write_model_folder(tmp_path / "model", classifier)
+    with pytest.raises(InputError, match="another job's output"):
+        write_huggingface(tmp_path / "model", classifier, overwrite=True)
+
+
+def test_a_full_disk_leaves_the_earlier_export_as_it_was(classifier, tmp_path, monkeypatch):
+    def fail(*arguments):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    write_huggingface(tmp_path / "out", classifier)
+    before = contents(tmp_path / "out")
+    monkeypatch.setattr(safetensors.numpy, "save_file", fail)
+    with pytest.raises(OSError, match="No space"):
+        write_huggingface(tmp_path / "out", changed(classifier, {"labels": ["a", "b"]}), overwrite=True)
+    assert contents(tmp_path / "out") == before
