@@ -3,6 +3,7 @@
 import dataclasses
 import hashlib
 import json
+import logging
 import os
 import posixpath
 from collections.abc import Mapping, Sequence
@@ -22,6 +23,8 @@ REQUESTS_AT_ONCE = 16
 
 Shards = Mapping[Split, Sequence[ShardFile]]
 
+logger = logging.getLogger(__name__)
+
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Records:
@@ -40,9 +43,11 @@ class Records:
         Shards without a manifest need `vocab`, and are read once here to be counted. For ours, `vocab` must match.
         """
         path = os.fspath(path)
+        if posixpath.basename(path) == MANIFEST:
+            path = posixpath.dirname(path) or "."
         if paths.isdir(path) and (manifest := read_manifest(path)):
             return cls._listed(path, path, manifest, vocab)
-        files = paths.expand(path)
+        files = [paths.join(*posixpath.split(file)) for file in paths.expand(path)]
         for folder in sorted(set(map(posixpath.dirname, files))):
             if not (manifest := read_manifest(folder)):
                 continue
@@ -141,6 +146,10 @@ def _matching_vocabulary(folder: str, manifest: Manifest, vocab: paths.PathLike 
         )
     own = Vocabulary.load(stored) if paths.exists(stored) else None
     if own and own.sha256 == manifest.vocabulary_sha256:
+        if given and given != own:
+            logger.warning(
+                "%s: these records were built from text that was normalised as in %s, not as in %s.", folder, own, given
+            )
         return own
     if given:
         return given

@@ -52,7 +52,7 @@ def scan_shards(files: Sequence[str], vocabulary: Vocabulary) -> tuple[Layout, l
     layout = _layout_of(files[0], vocabulary)
     for path in files[1:]:
         for name, value in _layout_of(path, vocabulary):
-            if name != "objective" and value != getattr(layout, name):
+            if value != getattr(layout, name):
                 raise InputError(
                     f"its {name} is {value}, and that of {files[0]} is {getattr(layout, name)}. "
                     "Give shards that were built with the same settings.",
@@ -68,7 +68,7 @@ def scan_shards(files: Sequence[str], vocabulary: Vocabulary) -> tuple[Layout, l
 
 
 class _Scanner:
-    """Compressed shards cannot seek, so they go to one nameless temporary file, which not even SIGKILL leaves behind."""
+    """Compressed shards cannot seek, so they go to one temporary file. It has no name, so no crash leaves it."""
 
     def __init__(self) -> None:
         self._spool: IO[bytes] | None = None

@@ -49,9 +49,8 @@ def inspect_records(
     audit.raise_for_damage()
 
     total = sum(counted.values(), Statistics())
-    warnings = [*(manifest.warnings if manifest else []), *audit.warnings()]
-    # The job has judged the same records, and its figures may be rounded differently.
-    warnings += [w for w in total.warnings(layout.objective, layout.masked_lm_prob) if not _told(w, warnings)]
+    warnings = [*total.warnings(layout.objective, layout.masked_lm_prob), *audit.warnings()]
+    warnings += [warning for warning in (manifest.warnings if manifest else []) if not _told(warning, warnings)]
     for warning in warnings:
         logger.warning("%s", warning)
     shards = [shard.entry for split in SPLITS for shard in records.shards[split]]
@@ -75,6 +74,8 @@ def inspect_records(
 
 
 def _told(warning: str, earlier: list[str]) -> bool:
+    """Whether a warning repeats an earlier one, figures aside."""
+
     def wording(text: str) -> str:
         return "".join(filter(str.isalpha, text))
 

@@ -32,6 +32,9 @@ def random_features(vocabulary, count, *, length=16, max_predictions=4, shortest
 
 def write_records(folder, vocabulary, *, train=64, heldout=16, objective="next_sentence", shard_size=50, **options):
     """Write a folder and return it. A split is its features, or a count for `random_features(..., **options)`."""
+    if not isinstance(train, int):
+        shape = {"length": train["input_ids"].shape[1], "max_predictions": train["masked_lm_ids"].shape[1]}
+        options = {**shape, "masks": bool(train["masked_lm_weights"].any()), **options}
     splits = {
         split: random_features(vocabulary, given, seed=seed, **options) if isinstance(given, int) else given
         for seed, (split, given) in enumerate({"train": train, "heldout": heldout}.items())
