@@ -29,12 +29,23 @@ class Objective:
 def cross_entropy(labels: tf.Tensor, logits: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """The loss of each label, and whether the label has the highest score.
 
-    Written with reductions alone: XLA fuses those, where an argmax or a gather over a large vocabulary is slow.
+    Over a large vocabulary each pass over the logits counts. With its gradient written out this makes three, and XLA
+    stores neither a softmax nor a one-hot matrix.
     """
-    shifted = logits - tf.stop_gradient(tf.reduce_max(logits, axis=-1, keepdims=True))
-    is_label = tf.equal(tf.range(tf.shape(logits)[-1]), labels[..., None])
-    chosen = tf.reduce_sum(tf.where(is_label, shifted, 0.0), axis=-1)
-    return tf.math.log(tf.reduce_sum(tf.exp(shifted), axis=-1)) - chosen, tf.cast(tf.equal(chosen, 0), tf.float32)
+    scores = tf.stop_gradient(logits)
+    highest = tf.reduce_max(scores, axis=-1)
+    normaliser = highest + tf.math.log(tf.reduce_sum(tf.exp(scores - highest[..., None]), axis=-1))
+    chosen = tf.gather(scores, labels, batch_dims=labels.shape.rank, axis=labels.shape.rank)
+
+    @tf.custom_gradient
+    def loss(logits: tf.Tensor) -> tuple[tf.Tensor, Callable[[tf.Tensor], tf.Tensor]]:
+        def gradient(upstream: tf.Tensor) -> tf.Tensor:
+            is_label = tf.cast(tf.equal(tf.range(tf.shape(logits)[-1]), labels[..., None]), logits.dtype)
+            return (tf.exp(logits - normaliser[..., None]) - is_label) * upstream[..., None]
+
+        return normaliser - chosen, gradient
+
+    return loss(logits), tf.cast(tf.equal(chosen, highest), tf.float32)
 
 
 def _measure_choice(batch: Tensors, outputs: Tensors) -> Tensors:

@@ -10,6 +10,7 @@ import keras
 import tensorflow as tf
 
 from keras_bert.errors import InputError
+from keras_bert.training.allocator import keep_freed_memory
 from keras_bert.training.precision import best_precision
 from keras_bert.training.settings import Training
 from keras_bert.training.strategy import choose_strategy, make_strategy
@@ -30,6 +31,8 @@ class Devices:
     def open(cls, settings: Training) -> Self:
         """Call this before anything else uses TensorFlow: clusters and virtual devices are fixed at its start."""
         name = choose_strategy(settings)
+        if name != "tpu" and not tf.config.get_visible_devices("GPU"):
+            keep_freed_memory()
         strategy = make_strategy(name, settings.virtual_devices, settings.tpu)
         parts = strategy.num_replicas_in_sync * settings.accumulation_steps
         if settings.batch_size % parts:
