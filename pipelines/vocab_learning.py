@@ -19,8 +19,8 @@ from numpy.typing import NDArray
 from keras_bert.text.tokenizer import build_wordpiece
 from keras_bert.text.vocabulary import CONTINUATION, MAX_PIECE_BYTES, MAX_WORD_CHARACTERS, SPECIAL_TOKENS
 
-_ALPHABET_SHARE = 0.5
-_NEGLIGIBLE = 0.0005
+_UNKNOWN_COST = 20  # Losing a word to [UNK] is taken to be as bad as this many extra pieces.
+_ROOM_FOR_ASCII = 500  # In a smaller vocabulary, characters that the corpus lacks must leave half of the room.
 _FIRST_ROUND = 200
 _GROWTH = 2
 _SURPLUS = 0.25  # Candidates on trial in a round, beyond the number that it keeps.
@@ -43,7 +43,7 @@ def learn(counts: Mapping[str, int], size: int, *, min_count: int = 2, lowercase
     """
     spellable = {word: count for word, count in counts.items() if len(word) <= MAX_WORD_CHARACTERS}
     too_long = sum(counts.values()) - sum(spellable.values())
-    fixed = [*SPECIAL_TOKENS, *_alphabet(spellable, size - len(SPECIAL_TOKENS), min_count, lowercase)]
+    fixed = [*SPECIAL_TOKENS, *_alphabet(spellable, size - len(SPECIAL_TOKENS), lowercase)]
     words = _Words(spellable)
 
     cut = words.cut(fixed)
@@ -67,28 +67,27 @@ def _schedule(pieces: int) -> list[int]:
     return targets
 
 
-def _alphabet(counts: Mapping[str, int], room: int, min_count: int, lowercase: bool) -> list[str]:
-    """The commonest characters, then the rest of ASCII, which any later text is likely to hold.
-
-    A missing character costs a whole word, so characters come before pieces until all but a negligible share of the
-    text can be spelled. The rarer ones are taken only while they leave half of the room.
-    """
+def _alphabet(counts: Mapping[str, int], room: int, lowercase: bool) -> list[str]:
+    """The characters that earn their entries, then the rest of ASCII, which any later text is likely to hold."""
     frequency: Counter[str] = Counter()
     for word, count in counts.items():
         for character in word:
             frequency[character] += count
+    # About what the least useful piece will save: the count of the first word that would not fit.
+    marginal = sorted(counts.values(), reverse=True)[room] if len(counts) > room else 0
+    earned = sorted(
+        (c for c in frequency if frequency[c] * _UNKNOWN_COST >= marginal), key=lambda c: (-frequency[c], c)
+    )
     letters = string.digits + (string.ascii_lowercase if lowercase else string.ascii_letters)
     # Punctuation and Chinese characters always stand alone, and need no `##` form.
     joining = set("".join(word for word in counts if len(word) > 1) + letters)
-    seen = sorted((c for c in frequency if frequency[c] >= min_count), key=lambda c: (-frequency[c], c))
+
     tokens: list[str] = []
-    total = uncovered = frequency.total()
-    for character in dict.fromkeys([*seen, *letters, *string.punctuation]):
+    for rank, character in enumerate(dict.fromkeys([*earned, *letters, *string.punctuation])):
         forms = [character, CONTINUATION + character] if character in joining else [character]
-        if len(tokens) + len(forms) > (room if uncovered > _NEGLIGIBLE * total else _ALPHABET_SHARE * room):
+        if len(tokens) + len(forms) > (room if rank < len(earned) or room > _ROOM_FOR_ASCII else room // 2):
             break
         tokens += forms
-        uncovered -= frequency[character]
     return sorted(tokens, key=lambda token: (len(token), token))
 
 

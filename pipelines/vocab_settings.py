@@ -7,17 +7,21 @@ from keras_bert_pipelines.corpus.settings import CorpusSettings
 
 class VocabSettings(CorpusSettings):
     size: int = pydantic.Field(
-        30_522, ge=10, le=1_000_000, description="Entries in the vocabulary, with the five special tokens."
+        default=30_522, ge=10, le=1_000_000, description="Entries in the vocabulary, with the five special tokens."
     )
-    cased: bool = pydantic.Field(False, description="Keep capitals, instead of lower-casing the text.")
+    cased: bool = pydantic.Field(default=False, description="Keep capitals, instead of lower-casing the text.")
     strip_accents: bool | None = pydantic.Field(
-        None,
+        default=None,
         description="Drop combining marks. By default, when the text is lower-cased. "
         "Set it to false for scripts that write vowels or tones as marks, such as Devanagari and Thai.",
     )
-    min_count: int = pydantic.Field(2, ge=1, description="A character or piece must occur this often to be learned.")
+    min_count: int = pydantic.Field(
+        default=2, ge=1, description="A piece of several characters must occur this often to be learned."
+    )
     max_words: int = pydantic.Field(
-        1_000_000, ge=1, description="Learn from this many of the commonest distinct words. It bounds the memory used."
+        default=1_000_000,
+        ge=1,
+        description="Learn from this many of the commonest distinct words. It bounds the memory used.",
     )
 
     @property

@@ -11,8 +11,9 @@ from keras_bert.readers.cells import CellError, as_text, as_texts, unpacked
 from keras_bert.readers.collecting import Cells, collect, required_text, texts_of
 from keras_bert.readers.columns import given, label_column, others, report, text_columns, values_of
 from keras_bert.readers.examples import INFERRED, Columns, Examples
+from keras_bert.readers.formats import read_table
 from keras_bert.readers.labels import as_label, merge_spellings, with_label_names
-from keras_bert.readers.tables import Table, read_table
+from keras_bert.readers.tables import Table
 from keras_bert.storage import paths, streams
 from keras_bert.storage.paths import PathLike
 
@@ -25,8 +26,7 @@ _FLAGS |= {"": False, "x": True}
 def _labelled_texts(table: Table, columns: Columns, label: str | None) -> tuple[str, str | None]:
     # Of two columns one is the label, however wordy it is.
     two_columns = label is None and len(others(table, ())) <= 2
-    text, pair = text_columns(table, columns, [label], pair=False if two_columns else None)
-    return text, pair
+    return text_columns(table, columns, [label], pair=False if two_columns else None)
 
 
 def _read_folders(folder: PathLike) -> Examples:
@@ -65,7 +65,10 @@ def read_classification(path: PathLike, columns: Columns = INFERRED) -> Examples
     report(table, {"text": text, "text_pair": pair, "label": label})
 
     def convert(cells: Cells) -> dict[str, Any]:
-        return texts_of(cells, text, pair) | {"label": required_text(as_label(cells.get(label)), "label")}
+        value = cells.get(label)
+        if isinstance(value, list) and len(value) <= 1:  # As annotation tools export one label.
+            value = next(iter(value), None)
+        return texts_of(cells, text, pair) | {"label": required_text(as_label(value), "label")}
 
     return with_label_names(merge_spellings(collect(table, convert), "label"), "label")
 

@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Collection, Mapping, Sequence
+from typing import Any
 
 from keras_bert.errors import nearest
 from keras_bert.readers import names
@@ -35,7 +36,17 @@ def given(table: Table, column: str | int | None) -> str | None:
 def values_of(table: Table, key: str) -> list[str]:
     """The filled cells of a column's sample, cut short, as texts."""
     cells = (row.cells.get(key) for row in table.sample)
-    return [str(cell)[:300].strip() for cell in cells if not is_empty(cell) and not isinstance(cell, dict)]
+    return [_spelled(cell)[:300].strip() for cell in cells if not is_empty(cell) and not isinstance(cell, dict)]
+
+
+def length_of(table: Table, key: str) -> int:
+    return sum(len(_spelled(row.cells.get(key, ""))) for row in table.sample)
+
+
+def _spelled(cell: Any) -> str:
+    if isinstance(cell, list):
+        return f"[{' '.join(str(item) for item in cell if not isinstance(item, list | dict))}]"
+    return "" if isinstance(cell, dict) else str(cell)
 
 
 def _words(value: str) -> int:
@@ -72,7 +83,7 @@ def text_columns(table: Table, columns: Columns, taken: Taken = (), pair: bool |
     if text is None:
         unlabelled = [key for key in free if key not in names.LABELS]
         weights = {key: sum(map(_words, set(values_of(table, key)))) for key in unlabelled}
-        if not any(weights.values()) and ((table.has_names and len(table.titles) > 1) or not table.titles):
+        if not any(weights.values()) and (table.has_names or not table.titles):
             raise table.error("no column holds text", "Name it with --text-column.")
         text = max(weights, key=weights.__getitem__, default=next(iter(table.titles)))
     if second or pair is False or (named and not pair):
@@ -106,9 +117,11 @@ def label_column(table: Table, taken: Taken) -> str:
         keys = [key for key in keys if fits(values[key])] or keys
     if not keys:
         raise table.error("no column holds labels", "Give a labelled file, or name the column with --label-column.")
-    if len(keys) > 1 and table.has_names:
+    if not table.has_names:  # As in CoLA, where the sources repeat too.
+        keys = [key for key in keys if set(values[key]) == {"0", "1"}] or keys
+    if len(keys) > 1:
         raise _several(table, keys, "labels")
-    return min(keys, key=lambda key: len(set(values[key])))
+    return keys[0]
 
 
 def value_column(table: Table, taken: Taken) -> str | None:

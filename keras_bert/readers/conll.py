@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from keras_bert.errors import InputError
 from keras_bert.readers.examples import Columns
-from keras_bert.readers.tables import is_pipe, locate, suffix_of
+from keras_bert.readers.formats import is_pipe, locate, suffix_of
 from keras_bert.storage import streams
 
 logger = logging.getLogger(__name__)

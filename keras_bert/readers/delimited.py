@@ -6,6 +6,7 @@ import itertools
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from keras_bert.errors import InputError
 from keras_bert.readers import names
@@ -32,6 +33,18 @@ class Dialect:
     quoted: bool | None = True
     padded: bool = False
 
+    def is_literal(self, line: str) -> bool:
+        """Whether a line has no quotes, or only quotes that are text."""
+        if '"' not in line or self.quoted is not None:
+            return '"' not in line or not self.quoted
+        return line.count("\t") + 1 == self.width and '""' not in line and not _ENDS_OPEN.search(line)
+
+    def joins_rows(self, lines: list[str], cells: list[str]) -> bool:
+        """Whether quotes made these cells out of lines that are each a whole row of a TSV, as GLUE's are."""
+        widths = {line.count("\t") + 1 for line in lines if line}
+        whole = widths == {self.width} if self.width else len(widths) == 1 and widths != {1} and len(lines) > 1
+        return self.separator == "\t" and whole and (len(lines) > 1 or len(cells) != self.width)
+
     def split(self, line: str) -> list[str]:
         if self.width == 1:
             return [line]
@@ -49,11 +62,7 @@ class Dialect:
 
 
 def records(lines: Iterable[str], dialect: Dialect, path: str, start: int = 1) -> Iterator[Record]:
-    """Each record with its first line's number.
-
-    Quotes that break the rules of CSV are text, and never merge rows. Nor do quotes in a TSV whose lines are each a
-    whole row, as GLUE's are.
-    """
+    """Each record with its first line's number. Quotes that break the rules of CSV are text, and never merge rows."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_TEXT_LENGTH + 1))
     numbered = enumerate(lines, start)
     returned: collections.deque[tuple[int, str]] = collections.deque()
@@ -69,57 +78,65 @@ def records(lines: Iterable[str], dialect: Dialect, path: str, start: int = 1) -
             yield item[1] + "\n"
 
     for number, line in iter(take, None):
-        needs_no_quotes = dialect.quoted is None and line.count("\t") + 1 == dialect.width and '""' not in line
-        if '"' not in line or dialect.quoted is False or (needs_no_quotes and not _ENDS_OPEN.search(line)):
+        if len(line) > MAX_TEXT_LENGTH:
+            message = f"this row has more than {MAX_TEXT_LENGTH:,} characters. Split it into several."
+            raise InputError(message, path=path, line=number)
+        if dialect.is_literal(line):
             yield number, dialect.split(line)
             continue
         borrowed.clear()
         cells = dialect.parse(continued(line))
-        spanned = [line, *(text for _, text in borrowed)]
-        whole_rows = dialect.separator == "\t" and borrowed and len({text.count("\t") for text in spanned}) == 1
-        if cells is None or (whole_rows and ("\t" in line or dialect.width == 1)):
+        if cells is None or dialect.joins_rows([line, *(text for _, text in borrowed)], cells):
             returned.extendleft(reversed(borrowed))
-            trimmed = re.sub(rf'" +(?=[{dialect.separator}]|$)', '"', line)
-            cells = dialect.parse([trimmed]) or dialect.split(line)
-            if (
-                dialect.width
-                and len(cells) != dialect.width
-                and any(cell.strip() for cell in cells[dialect.width - 1 :])
-            ):
+            unpadded = re.sub(rf'" ++(?=[{dialect.separator}]|$)', '"', line)
+            cells = (dialect.parse([unpadded]) if cells is None else None) or dialect.split(line)
+            if dialect.width and "".join(cells[dialect.width :]).strip():
                 message = 'a quote in this row is not closed, or not doubled. Write it as "a ""quoted"" word".'
                 raise InputError(message, path=path, line=number)
         yield number, cells
 
 
-def _fit(sample: list[str], separator: str) -> tuple[float, Dialect]:
-    """The dialect that a separator gives, and how well: the share of rows with one width, plus 1 under a header."""
-    dialect = Dialect(separator, padded=True)
-    rows = [cells for _, cells in records(sample, dialect, "") if "".join(cells).strip()]
-    widths = collections.Counter(len(cells) for cells in rows if len(cells) > 1)
+class _Fit(NamedTuple):
+    """How well a separator suits a file: the share of rows with the same width, and whether one is a header."""
+
+    dialect: Dialect
+    share: float = 0.0
+    has_header: bool = False
+
+
+def _is_header(cells: list[str]) -> bool:
+    return max(map(len, cells)) < 50 and len(names.KNOWN.intersection(map(names.key_of, cells))) > 1
+
+
+def _fit(sample: list[str], separator: str) -> _Fit:
+    rows = [cells for _, cells in records(sample, Dialect(separator, padded=True), "") if "".join(cells).strip()]
+    # A wrong separator cuts through quoted cells.
+    whole = [row for row in rows if separator == "\t" or not (row[0].startswith('"') and row[0].count('"') == 1)]
+    widths = collections.Counter(len(cells) for cells in whole if len(cells) > 1)
     if not widths:
-        return 0.0, dialect
-    headers = (cells for cells in rows[:20] if len(names.KNOWN.intersection(names.key_of(c[:50]) for c in cells)) > 1)
-    header = next((cells for cells in headers if all(len(cell) < 50 for cell in cells)), None)
+        return _Fit(Dialect(separator))
+    header = next(filter(_is_header, rows[:20]), None)
     width = len(header) if header else widths.most_common(1)[0][0]
     full = [line for line in sample if line.count(separator) == width - 1]
-    padded = bool(full) and all(
-        line.rstrip(" " + separator).count(separator) <= line.count(separator + " ") for line in full
-    )
-    # A writer that quotes never leaves a quote in the middle of a cell.
-    cells = (cell for line in full for cell in line.split(separator))
-    bare = separator == "\t" and len(full) == sum(map(bool, sample)) and not all(map(_WELL_QUOTED.fullmatch, cells))
-    quoted = None if separator == "\t" and not any('"' in line for line in sample) else not bare
-    return widths[width] / len(rows) + bool(header), Dialect(separator, width, quoted, padded)
+    padded = all(line.rstrip(" " + separator).count(separator) <= line.count(separator + " ") for line in full)
+    quoted: bool | None = True
+    if separator == "\t" and not any('"' in line for line in sample):
+        quoted = None
+    elif separator == "\t" and len(full) == sum(map(bool, sample)):
+        # A writer that quotes never leaves a quote in the middle of a cell.
+        quoted = all(_WELL_QUOTED.fullmatch(cell) for line in full for cell in line.split(separator))
+    return _Fit(Dialect(separator, width, quoted, padded and bool(full)), widths[width] / len(rows), bool(header))
 
 
-def sniff(sample: list[str], suffix: str, one_column_will_do: bool) -> Dialect:
-    """The dialect of a file that starts with these lines."""
-    single = Dialect("\t" if suffix == ".tsv" else ",", width=1)
-    first = next((line for line in sample if line.strip()), "")
-    score, dialect = max((_fit(sample, separator) for separator in SEPARATORS), key=lambda fit: fit[0])
-    if score <= 1 and one_column_will_do and dialect.separator != "\t":
-        # Sentences have commas and semicolons too, but with a space after them.
-        lone_name = names.key_of(first[:50]) in names.TEXT and dialect.separator not in first
-        if lone_name or dialect.padded or score < 0.8:
-            return single
-    return dialect if score >= 0.4 else single
+def sniff(sample: list[str], separators: str, suffix: str, one_column_will_do: bool) -> Dialect:
+    """The dialect of a file that starts with these lines and has one of these separators."""
+    sample = [line for line in sample if len(line) <= MAX_TEXT_LENGTH]
+    fits = (_fit(sample, separator) for separator in separators)
+    dialect, share, has_header = max(fits, key=lambda fit: (fit.share + fit.has_header / 2, not fit.dialect.padded))
+    is_table = has_header or share >= 0.4
+    if one_column_will_do and not has_header and dialect.separator != "\t":
+        # Sentences have commas and semicolons too, but not all of them, and with a space after each.
+        first = next((line for line in sample if line.strip()), "")
+        lone_name = dialect.separator not in first and names.key_of(first[:50]) in names.TEXT
+        is_table = share >= 0.8 and not (lone_name or dialect.padded or suffix == ".tsv")
+    return dialect if is_table else Dialect("\t" if suffix == ".tsv" else ",", width=1)

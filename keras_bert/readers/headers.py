@@ -7,6 +7,7 @@ from keras_bert.readers import names
 from keras_bert.readers.numbers import is_number
 
 _MAX_TITLE_ROWS = 20
+_NEVER_LABELS = frozenset(("text", "choice", *names.LABELS, *names.VALUE, *names.ID, *names.TAGS))
 
 
 def _filled(cells: list[str]) -> int:
@@ -25,23 +26,35 @@ def _stands_out(cell: str, below: list[str]) -> bool:
     return len(below) >= 6 and len(counts) > 1 and min(counts.values()) > 1 and names.key_of(cell) not in counts
 
 
-def _is_header(cells: list[str], rest: list[list[str]], known: Collection[str], is_first: bool) -> bool:
-    keys = [names.key_of(cell) if len(cell) <= 200 else "" for cell in cells]
-    named = [index for index, key in enumerate(keys) if key in known]
-    if not named and not is_first:
-        return False
-    rest = [row for row in rest if row != cells]
-    columns = [[row[i].strip() for row in rest if i < len(row) and row[i].strip()] for i in range(len(cells))]
-    # A label may well be "question" or "review", but then it comes again further down.
-    fresh = {keys[i] for i in named if keys[i] not in {names.key_of(cell) for cell in columns[i] if len(cell) <= 40}}
-    plausible = all(_could_be_name(cell) or index in named for index, cell in enumerate(cells))
-    if len(fresh) > 1 or (len(named) == len(set(keys)) == len(cells) > 1 and is_first):
+def _below(rows: list[list[str]], index: int) -> list[list[str]]:
+    """The filled cells under each cell of a row."""
+    rest = [row for row in rows[index + 1 :] if row != rows[index]]
+    return [[row[i].strip() for row in rest if i < len(row) and row[i].strip()] for i in range(len(rows[index]))]
+
+
+def _names(cells: list[str], below: list[list[str]]) -> dict[str, int]:
+    """A row's usual column names and their places. A label may well be "question", but then it comes again."""
+    keys = {names.key_of(cell): i for i, cell in enumerate(cells) if len(cell) <= 40}
+    known = {key: i for key, i in keys.items() if key in names.KNOWN}
+    return {key: i for key, i in known.items() if key not in {names.key_of(cell[:41]) for cell in below[i]}}
+
+
+def _is_surely_header(rows: list[list[str]], index: int, given: Collection[str]) -> bool:
+    keys = {names.key_of(cell) for cell in rows[index] if len(cell) <= 200} - {""}
+    if not keys.isdisjoint(given):
         return True
-    if not plausible or not is_first or any(is_number(cell) for cell in cells[1:]):
+    return len(keys & names.KNOWN) > 1 and (index == 0 or len(_names(rows[index], _below(rows, index))) > 1)
+
+
+def _is_likely_header(cells: list[str], below: list[list[str]]) -> bool:
+    if any(is_number(cell) for cell in cells[1:]):
         return False
-    return bool(fresh) or any(
-        cell.strip() and _stands_out(cell, below) for cell, below in zip(cells, columns, strict=True)
-    )
+    lengths = [sum(map(len, column)) for column in below]
+    # "review" above short cells is a label among labels.
+    named = {key for key, i in _names(cells, below).items() if key in _NEVER_LABELS or lengths[i] == max(lengths)}
+    if not all(map(_could_be_name, cells)):  # A form's export has whole questions for names.
+        return bool(named & {"label", "labels", "text", "category"})
+    return bool(named) or any(cell.strip() and _stands_out(cell, below[i]) for i, cell in enumerate(cells))
 
 
 def find_header(rows: list[list[str]], given: Collection[str] = ()) -> int | None:
@@ -49,10 +62,10 @@ def find_header(rows: list[list[str]], given: Collection[str] = ()) -> int | Non
 
     Without evidence there is no header: a first row is never lost to a hunch.
     """
-    known = names.KNOWN.union(given)
     wide = max(map(_filled, rows), default=0) > 1
-    candidates = [index for index, cells in enumerate(rows) if _filled(cells) > wide][:_MAX_TITLE_ROWS]
-    for index in candidates:
-        if _is_header(rows[index], rows[index + 1 :], known, is_first=index == candidates[0]):
+    # A title fills the first cell alone. pandas leaves the first of two unnamed: it heads the row numbers.
+    candidates = [i for i, row in enumerate(rows) if _filled(row) > wide or (len(row) == 2 and row[1] and not row[0])]
+    for index in candidates[: _MAX_TITLE_ROWS if wide else 1]:
+        if _is_surely_header(rows, index, given):
             return index
-    return None
+    return next((index for index in candidates[:1] if _is_likely_header(rows[index], _below(rows, index))), None)

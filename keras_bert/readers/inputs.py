@@ -10,9 +10,10 @@ from keras_bert.readers.choice import choice_columns
 from keras_bert.readers.collecting import Cells, collect, texts_of
 from keras_bert.readers.columns import given, report, text_columns
 from keras_bert.readers.examples import INFERRED, Columns, Examples
+from keras_bert.readers.formats import locate, open_table, read_table
 from keras_bert.readers.qa import question_columns
 from keras_bert.readers.summaries import article_column, document_of
-from keras_bert.readers.tables import Table, locate, open_table, read_table
+from keras_bert.readers.tables import Table
 from keras_bert.storage import paths as files
 from keras_bert.storage import streams
 from keras_bert.storage.paths import PathLike
@@ -46,6 +47,8 @@ def _document_converter(table: Table, columns: Columns) -> Convert:
 
 
 def _words_converter(table: Table, columns: Columns) -> Convert:
+    if not table.has_names and "2" in table.titles and columns.text is None:  # Each row is a JSON array of words.
+        return lambda cells: {"words": as_words(list(cells.values()))}
     words = table.find(names.WORDS[:2]) if columns.text is None else None
     text = given(table, columns.text) or ("text" if words else text_columns(table, columns, pair=False)[0])
     report(table, {"words": words} if words else {"text": text})
@@ -92,7 +95,7 @@ def _rows_of(path: str | None, required: Sequence[str], optional: Sequence[str],
     if path and "words" in (*required, *optional) and conll.is_conll(path):
         yield from ({"words": sentence.words} for sentence in conll.sentences(streams.read_lines(path), columns, path))
         return
-    with open_table(path, columns, plain=len(set(required) - {"words", "sentences"}) <= 1) as table:
+    with open_table(path, columns, plain=len(set(required) - {"words", "sentences"}) <= 1, live=True) as table:
         convert = None
         for line, cells in table.rows:
             convert = convert or _converter(table, required, optional, columns)
@@ -113,7 +116,7 @@ def read_inputs(
     """
     sources: list[str | None] = []
     for path in paths:
-        sources += [str(path)] if locate(path)[1] is not None else files.expand(path)
+        sources += [None] if path == "-" else [str(path)] if locate(path)[1] is not None else files.expand(path)
     return (row for source in sources or [None] for row in _rows_of(source, names, optional, columns))
 
 

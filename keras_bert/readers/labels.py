@@ -24,7 +24,8 @@ def as_label(value: Any) -> str:
 
 def _key(label: str) -> str:
     """What two spellings of one label share. `1.0` is how pandas writes `1`; `007` is not `7`."""
-    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", unicodedata.normalize("NFKC", as_label(label)).casefold())
+    folded = unicodedata.normalize("NFKC", as_label(label)).casefold()
+    return re.sub(r"^(-?\d+)[.,]0+$|(?<=[^\W\d]{2})\.$", r"\1", folded)
 
 
 def _labels(examples: Examples, field: str) -> Iterator[tuple[int, str]]:
@@ -60,7 +61,7 @@ def _position(label: str) -> int | None:
 
 
 def merge_spellings(examples: Examples, field: str) -> Examples:
-    """Give labels that differ only in case, or as `1` and `1.0` do, their most common spelling."""
+    """Give labels that differ only in case, a full stop, or as `1` and `1.0` do, their most common spelling."""
     counts = collections.Counter(label for _, label in _labels(examples, field))
     usual: dict[str, str] = {}
     new = {label: usual.setdefault(_key(label), label) for label, _ in counts.most_common()}
@@ -99,6 +100,12 @@ def training_labels(examples: Examples, field: str = "label") -> tuple[str, ...]
     if len(first) == 1 and field != "labels":
         message = f"every row from here on has the label '{next(iter(first))}', and training needs at least two. "
         raise examples.error(0, message + "Add examples of another class, or name another --label-column.")
+    counts = collections.Counter(label for _, label in _labels(examples, field))
+    lone = [label for label, count in counts.items() if count == 1]
+    for label in lone if len(lone) <= 5 and len(lone) < len(counts) / 2 else ():
+        # Among frequent labels this is how a slip of the pen looks, or a header that passed for a row.
+        line, hint = examples.lines[first[label]], nearest(label, counts.keys() - {label})
+        logger.warning("%s, line %d: only this row has the label '%s'.%s", examples.path, line, label, hint)
     numeric = all(_position(label) is not None for label in first)
     return examples.label_names or tuple(sorted(first, key=lambda label: (len(_key(label)) if numeric else 0, label)))
 

@@ -54,6 +54,8 @@ REFERENCES = _keys("summaries references target targets")
 SUMMARY = REFERENCES + _keys("summary highlights original_summary reference tgt abstract tldr")
 SENTENCE_LABELS = _keys("sentence_labels source_labels labels")
 
-KNOWN = frozenset().union(
+_FIRST_CHOICES = _keys("startphrase gold-ending ending0 ending1 choice1 choice_a option1 option_a distractor1")
+
+KNOWN = frozenset(_FIRST_CHOICES).union(
     *(TEXT, *PAIRS, LABELS, VALUE, ID, WORDS, TAGS, SENTENCE_ID, CONTEXT, ANSWERS, CHOICES, CHOICE, ARTICLE, SUMMARY)
 ) - {"positive", "pos", "no", "correct", "gold"}  # These are labels more often than they are names.

@@ -6,11 +6,12 @@ from typing import Any
 
 from keras_bert.readers import names
 from keras_bert.readers.cells import CellError, as_index, as_text, is_empty, shown, unpacked
-from keras_bert.readers.collecting import Cells, collect, required_text
-from keras_bert.readers.columns import given, report, text_columns, values_of
+from keras_bert.readers.collecting import Cells, MissingError, collect, required_text
+from keras_bert.readers.columns import given, length_of, report, text_columns, values_of
 from keras_bert.readers.examples import INFERRED, Columns, Examples
+from keras_bert.readers.formats import read_table
 from keras_bert.readers.json_records import keyed
-from keras_bert.readers.tables import Table, read_table
+from keras_bert.readers.tables import Table
 from keras_bert.storage.paths import PathLike
 
 logger = logging.getLogger(__name__)
@@ -26,26 +27,29 @@ def question_columns(table: Table, columns: Columns) -> tuple[str, str]:
         way_out = "Call them question and context, or name them with --text-column and --text-pair-column."
         raise table.error("a question and its context are needed", way_out)
     first, second = map(str, text_columns(table, columns, pair=True))
-    lengths = [sum(map(len, values_of(table, key))) for key in (first, second)]
+    lengths = [length_of(table, key) for key in (first, second)]
     asks = [sum(value.endswith(("?", "？")) for value in values_of(table, key)) for key in (first, second)]
     swap = not question and not context and (-asks[0], lengths[0]) > (-asks[1], lengths[1])
     return (second, first) if swap else (first, second)
 
 
+def _text_and_start(answer: Any, start: Any) -> tuple[Any, Any]:
+    if not isinstance(answer, dict):
+        return answer, start
+    fields = keyed(answer)
+    if "text" not in fields:
+        raise CellError('an answer has no "text". Write it as {"text": "Paris", "answer_start": 12}.')
+    return fields["text"], next((fields[key] for key in names.ANSWER_START if key in fields), None)
+
+
 def _spans(value: Any, start: Any) -> list[tuple[Any, Any]]:
     """Each answer's text and start, from SQuAD's list of objects, Hugging Face's object of lists, or plain cells."""
-    if isinstance(value, dict):
-        fields = keyed(value)
-        if "text" not in fields:
-            raise CellError('an answer has no "text". Write it as {"text": "Paris", "answer_start": 12}.')
-        value, start = fields["text"], next((fields[key] for key in names.ANSWER_START if key in fields), None)
-    if not isinstance(value, list):
-        return [] if is_empty(value) else [(value, start)]
-    starts = start if isinstance(start, list) else [start] * len(value)
-    if len(starts) != len(value):
-        raise CellError(f"there are {len(value)} answers but {len(starts)} starts. Give one start for each.")
-    pairs = zip(value, starts, strict=True)
-    return [span for item, at in pairs for span in (_spans(item, at) if isinstance(item, dict) else [(item, at)])]
+    value, start = _text_and_start(value, start)
+    answers = value if isinstance(value, list) else [value]
+    starts = start if isinstance(start, list) else [start] * len(answers)
+    if len(starts) != len(answers):
+        raise CellError(f"there are {len(answers)} answers but {len(starts)} starts. Give one start for each.")
+    return list(map(_text_and_start, answers, starts))
 
 
 def _placed(text: str, start: Any, context: str, question: str) -> int:
@@ -86,9 +90,8 @@ def read_qa(path: PathLike, columns: Columns = INFERRED) -> Examples:
             "answers": [],
         }
         impossible = as_text(cells.get("isimpossible")).strip().lower() in ("true", "1")
-        if cells.get(answers) is None and not impossible:
-            required_text(None, "answers")
-        value = cells.get(answers)
+        if (value := cells.get(answers)) is None and not impossible:
+            raise MissingError("answers")
         value = value if isinstance(value, str) and value in row["context"] else unpacked(value)
         for answer, at in [] if impossible else _spans(value, unpacked(cells.get(start or ""))):
             if (text := as_text(answer)).strip():

@@ -5,20 +5,21 @@ from typing import Any
 from keras_bert.readers import names
 from keras_bert.readers.cells import CellError, as_index, as_text, as_texts, unpacked
 from keras_bert.readers.collecting import Cells, MissingError, collect, required_text
-from keras_bert.readers.columns import given, is_prose, others, report, text_columns, values_of
+from keras_bert.readers.columns import given, is_prose, length_of, others, report, text_columns
 from keras_bert.readers.examples import INFERRED, Columns, Examples
-from keras_bert.readers.tables import Table, read_table
+from keras_bert.readers.formats import read_table
+from keras_bert.readers.tables import Table
 from keras_bert.storage.paths import PathLike
 
 
 def article_column(table: Table, columns: Columns) -> str:
     """`source` may hold the document, or only the name of a newspaper: of the usual names, the longest one wins."""
     named = [key for key in names.ARTICLE if key in table.titles]
-    longest = max(named, key=lambda key: (key == "sentences", sum(map(len, values_of(table, key)))), default=None)
+    longest = max(named, key=lambda key: (key == "sentences", length_of(table, key)), default=None)
     if found := given(table, columns.text) or longest:
         return found
     keys = [key for key in text_columns(table, columns, names.SUMMARY) if key]
-    return max(keys, key=lambda key: sum(len(str(row.cells.get(key))) for row in table.sample))
+    return max(keys, key=lambda key: length_of(table, key))
 
 
 def document_of(value: Any) -> dict[str, Any]:

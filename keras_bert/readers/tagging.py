@@ -1,8 +1,8 @@
 """Sentences with a tag for each word."""
 
-import itertools
 import logging
 import re
+from dataclasses import replace
 from typing import Any
 
 from keras_bert.errors import InputError
@@ -11,9 +11,10 @@ from keras_bert.readers.cells import CellError, as_text, as_words, is_empty, unp
 from keras_bert.readers.collecting import Cells, MissingError, collect
 from keras_bert.readers.columns import given, report, values_of
 from keras_bert.readers.examples import INFERRED, Columns, Examples
+from keras_bert.readers.formats import is_pipe, locate, read_table, suffix_of
 from keras_bert.readers.labels import as_label, with_label_names
-from keras_bert.readers.tables import Table, is_blank, locate, read_table, suffix_of
-from keras_bert.storage import streams
+from keras_bert.readers.tables import Table
+from keras_bert.storage import paths, streams
 from keras_bert.storage.paths import PathLike
 
 logger = logging.getLogger(__name__)
@@ -22,6 +23,8 @@ logger = logging.getLogger(__name__)
 def _is_table(file: str) -> bool:
     if suffix_of(file) in (".csv", ".xlsx", *json_records.SUFFIXES):
         return True
+    if is_pipe(file) and not paths.isdir(file):
+        raise InputError("a pipe cannot be read twice, as finding its format takes. Save it to a file.", path=file)
     first = next((line[:1000] for line in streams.read_lines(file) if line.strip()), "")
     keys = set(map(names.key_of, re.split(f"[{delimited.SEPARATORS}]", first)))
     has_header = bool(keys & {*names.WORDS, "text", "sentence"} and keys & set(names.TAGS))
@@ -42,7 +45,7 @@ def _word_a_row(table: Table, words: str, tags: str) -> Examples:
     rows: list[dict[str, Any]] = []
     lines, current, ended = [], None, True
     for row in table.rows:
-        if is_blank(row) or row.cells.get(words) == "-DOCSTART-":
+        if row.is_blank() or row.cells.get(words) == "-DOCSTART-":
             ended = True
             continue
         name = row.cells.get(group or "")
@@ -78,8 +81,7 @@ def _from_table(table: Table, columns: Columns) -> Examples:
             raise CellError("these labels are spans. Give a list of words, and a list with a tag for each.")
         return _sentence(as_words(cells.get(words)), [as_label(tag) for tag in as_words(value)])
 
-    filled = list(itertools.filterfalse(is_blank, table.rows))
-    return collect(Table(table.path, table.titles, table.has_names, table.sample, filled), convert)
+    return collect(replace(table, rows=[row for row in table.rows if not row.is_blank()]), convert)
 
 
 def _from_conll(file: str, columns: Columns) -> Examples:

@@ -11,30 +11,34 @@ from keras_bert.errors import InputError, nearest
 from keras_bert.readers.cells import as_text
 from keras_bert.readers.delimited import Record
 from keras_bert.readers.headers import find_header
-from keras_bert.storage.compression import MAX_EXPANSION
+from keras_bert.storage.compression import FREE_BYTES, MAX_EXPANSION
 from keras_bert.storage.streams import MAX_FILE_LENGTH
 
 logger = logging.getLogger(__name__)
 
 SIGNATURE = b"PK\x03\x04"
+MAX_CELLS = 20_000_000
+_MAX_ROWS = 1 << 20  # As in Excel.
 
 
 def _text_of(value: Any) -> str:
-    if isinstance(value, float) and not value.is_integer():
-        return f"{value!r}0" if len(repr(value).partition(".")[2]) == 3 and abs(value) >= 1 else repr(value)
-    if isinstance(value, datetime.date | datetime.time | datetime.timedelta):
-        return str(value).removesuffix(" 00:00:00")
-    return as_text(value)
-
-
-def _records(sheet: Any) -> list[Record]:
     from openpyxl.utils.escape import unescape
 
+    if isinstance(value, datetime.date | datetime.time | datetime.timedelta):
+        return str(value).removesuffix(" 00:00:00")
+    return unescape(value) if isinstance(value, str) else as_text(value)
+
+
+def _records(sheet: Any, path: str) -> list[Record]:
+    """A sheet's rows, all of one width."""
     sheet.reset_dimensions()  # Some writers state a wrong size.
-    rows = [[unescape(_text_of(value)) for value in row] for row in sheet.iter_rows(values_only=True)]
-    while rows and not any(rows[-1]):
-        rows.pop()
-    return list(enumerate(rows, 1))
+    rows, width, length = [], 0, 0
+    for values in sheet.iter_rows(values_only=True):
+        rows.append(["" if value is None else _text_of(value) for value in values])
+        width, length = max(width, len(values), 1), len(rows) if any(rows[-1]) else length
+        if width * len(rows) > MAX_CELLS or len(rows) > _MAX_ROWS:
+            raise InputError(f"the sheet '{sheet.title}' has too many cells to load. Save it as CSV.", path=path)
+    return [(line, cells + [""] * (width - len(cells))) for line, cells in enumerate(rows[:length], 1)]
 
 
 def _sheets(data: bytes, path: str) -> dict[str, list[Record]]:
@@ -43,16 +47,17 @@ def _sheets(data: bytes, path: str) -> dict[str, list[Record]]:
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             unpacked = sum(member.file_size for member in archive.infolist())
-        if unpacked <= min(MAX_FILE_LENGTH, max(32 << 20, MAX_EXPANSION * len(data))):
-            with warnings.catch_warnings(
-                action="ignore"
-            ):  # They are about styles and other things that we do not read.
-                workbook = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
-                return {sheet.title: records for sheet in workbook.worksheets if (records := _records(sheet))}
+        if unpacked > min(MAX_FILE_LENGTH, max(FREE_BYTES, MAX_EXPANSION * len(data))):
+            raise InputError(f"this archive unpacks to {unpacked:,} bytes, too many to load. Give a CSV.", path=path)
+        # openpyxl warns about styles and other things that we do not read.
+        with warnings.catch_warnings(action="ignore"):
+            workbook = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
+            return {sheet.title: records for sheet in workbook.worksheets if (records := _records(sheet, path))}
+    except InputError:
+        raise
     except Exception as error:  # openpyxl has no error of its own for a damaged file: any kind may come.
         message = f"this is a ZIP archive, but no whole .xlsx workbook ({error}). Unpack it, or save it again."
         raise InputError(message, path=path) from error
-    raise InputError(f"this workbook unpacks to {unpacked:,} bytes, too many to load. Save it as CSV.", path=path)
 
 
 def sheet_records(stream: BinaryIO, path: str, name: str | None) -> list[Record]:

@@ -17,7 +17,7 @@ from keras_bert.storage.paths import PathLike
 # Prose shrinks 3 to 5 times and the most repetitive logs about 50 times.
 MAX_EXPANSION = 250
 # Below this size any ratio is harmless.
-_FREE_BYTES = 32 << 20
+FREE_BYTES = 32 << 20
 _CHUNK = 1 << 20
 _SIGNATURES = re.compile(
     rb"(?P<gzip>\x1f\x8b)|(?P<bzip2>BZh[1-9](?:1AY&SY|\x17rE8P\x90))|(?P<xz>\xfd7zXZ\x00)"
@@ -80,7 +80,7 @@ def _inflate_with_checks(kind: str, stream: BinaryIO, path: PathLike | None) -> 
     try:
         for chunk in _inflate(kind, cast(BinaryIO, io.BufferedReader(source))):
             total += len(chunk)
-            if total > max(_FREE_BYTES, MAX_EXPANSION * source.given):
+            if total > max(FREE_BYTES, MAX_EXPANSION * source.given):
                 raise InputError(
                     f"this {kind} data expands more than {MAX_EXPANSION} times, like a compression bomb. "
                     "If you trust it, decompress it first.",

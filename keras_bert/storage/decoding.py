@@ -60,6 +60,8 @@ def _legacy_encoding(sample: bytes) -> str:
     evidence = re.sub(rb"(?<=[\x00-\x7f]{40})[\x00-\x7f]+(?=[\x00-\x7f]{40})", b" ", evidence)
     if len(evidence) > 1 << 15:  # Cut at a byte that is never the half of a character.
         evidence = re.sub(rb"[^\x00-\x2f]{0,4096}\Z", b"", evidence[: 1 << 15])
+    if len(evidence) - len(evidence.decode("ascii", "ignore")) <= 3:  # Too few for the detector to go by.
+        return _WESTERN
     matches = from_bytes(evidence, cp_isolation=list(_LEGACY), preemptive_behaviour=False)
     best = matches.best()
     if best is None:

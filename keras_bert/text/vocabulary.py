@@ -16,7 +16,7 @@ from keras_bert.storage.paths import PathLike
 from keras_bert.text import vocabulary_files
 from keras_bert.text.casing import decide_lowercase
 
-SPECIAL_TOKENS = ("[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]")
+SPECIAL_TOKENS = vocabulary_files.SPECIAL_TOKENS
 CONTINUATION = "##"
 MAX_WORD_CHARACTERS = 100
 """A longer word is [UNK], as in Hugging Face's tokenizer."""

@@ -1,5 +1,6 @@
 """Where vocabularies and their settings are stored: our files, Hugging Face's and Google's."""
 
+import logging
 import os
 import re
 from typing import Any, NamedTuple
@@ -10,7 +11,10 @@ from keras_bert.storage.paths import PathLike
 from keras_bert.storage.stamped import read_json, read_stamped, write_stamped
 from keras_bert.storage.streams import open_input
 
+logger = logging.getLogger(__name__)
+
 TOKENS_FILE = "vocab.txt"
+SPECIAL_TOKENS = ("[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]")
 _FAST_TOKENIZER_FILE = "tokenizer.json"
 _TOKENIZER_CONFIG_FILE = "tokenizer_config.json"
 _KIND, _VERSION = "vocabulary", 1
@@ -40,7 +44,9 @@ def read(source: PathLike) -> StoredVocabulary:
     config_path = paths.join(folder or ".", _TOKENIZER_CONFIG_FILE)
     if name in (TOKENS_FILE, _FAST_TOKENIZER_FILE) and paths.exists(config_path):
         keys = ("do_lower_case", "strip_accents", "tokenize_chinese_chars")
-        return _with_settings(found, _read_json(config_path), keys, config_path)
+        config = _read_json(config_path)
+        _warn_of_extensions(config, config_path)
+        return _with_settings(found, config, keys, config_path)
     return found
 
 
@@ -103,12 +109,27 @@ def _read_fast_tokenizer(path: str) -> StoredVocabulary:
     model = content.get("model")
     if not isinstance(model, dict) or model.get("continuing_subword_prefix") != "##" or "vocab" not in model:
         raise InputError("this tokenizer is not BERT's WordPiece. Use a model of the BERT family.", path=path)
+    _warn_of_extensions(content, path)
     ids = model["vocab"]
     tokens = [""] * (max(ids.values(), default=-1) + 1)  # A token that was listed twice leaves a gap.
     for token, index in ids.items():
         tokens[index] = token
     keys = ("lowercase", "strip_accents", "handle_chinese_chars")
     return _with_settings(StoredVocabulary(path, tuple(tokens)), content.get("normalizer") or {}, keys, path)
+
+
+def _warn_of_extensions(content: dict[str, Any], path: str) -> None:
+    """Hugging Face's files can ask for more than BERT's tokenizer does."""
+    added = content.get("added_tokens") or (content.get("added_tokens_decoder") or {}).values()
+    extensions = []
+    if extra := [token["content"] for token in added if token["content"] not in SPECIAL_TOKENS]:
+        extensions.append(f"added tokens ({len(extra):,}, such as {extra[0]})")
+    if content.get("never_split"):
+        extensions.append("never_split")
+    if content.get("do_basic_tokenize") is False or content.get("word_tokenizer_type", "basic") != "basic":
+        extensions.append("another way of splitting words")
+    if extensions:
+        logger.warning("%s: not applied, so ids may differ from Hugging Face's: %s.", path, "; ".join(extensions))
 
 
 def _with_settings(

@@ -34,11 +34,11 @@ def test_the_order_of_the_words_does_not_matter(counts):
 
 
 def test_the_reported_pieces_are_those_that_the_tokenizer_gives(counts):
-    counts = counts + Counter({"x" * 101: 3, "☃": 1})
+    counts = counts + Counter({"x" * 101: 3})
     learned = learn(counts, 300)
     pieces = cut(learned.tokens, " ".join(counts.elements()))
     assert (learned.pieces, learned.unknown) == (len(pieces), pieces.count("[UNK]"))
-    assert learned.unknown == 4
+    assert learned.unknown == 3
 
 
 def test_frequent_words_become_tokens_and_no_stepping_stones_crowd_them_out(counts):
@@ -62,6 +62,11 @@ def test_characters_that_stand_alone_take_one_entry_and_the_rarest_are_left_out(
     characters = [chr(0x4E00 + index) for index in range(100)]
     tokens = learn({character: 200 - index for index, character in enumerate(characters)}, 45).tokens
     assert tokens[5:] == characters[:40]
+
+
+def test_a_stray_character_is_kept_from_a_small_corpus_but_not_from_a_large_one(counts):
+    assert "☃" in learn({**counts, "☃": 1}, 300).tokens
+    assert "☃" not in learn({word: 100 * count for word, count in counts.items()} | {"☃": 1}, 300).tokens
 
 
 def test_no_piece_is_longer_than_the_tokenizer_can_match():

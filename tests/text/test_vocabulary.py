@@ -65,6 +65,19 @@ def test_hugging_faces_settings_are_followed_and_doubted_aloud(tmp_path, caplog)
     assert "declared uncased" in caplog.text
 
 
+@pytest.mark.parametrize(
+    ("config", "expected"),
+    [
+        ({"added_tokens_decoder": {"0": {"content": "[PAD]"}, "11": {"content": "<e1>"}}}, "(1, such as <e1>)"),
+        ({"never_split": ["a.b"]}, "never_split"),
+        ({"word_tokenizer_type": "mecab"}, "splitting words"),
+    ],
+)
+def test_hugging_face_settings_that_are_not_applied_are_reported(tmp_path, caplog, config, expected):
+    Vocabulary.load(write(tmp_path, UNCASED, **config))
+    assert expected in caplog.text
+
+
 def test_a_folder_with_only_a_fast_tokenizer_is_read(tmp_path):
     model = {"continuing_subword_prefix": "##", "vocab": {token: UNCASED.index(token) for token in sorted(UNCASED)}}
     normalizer = {"type": "BertNormalizer", "lowercase": False, "strip_accents": None}
