@@ -7,7 +7,7 @@ import importlib.util
 from collections.abc import Sequence
 from typing import NoReturn
 
-from apache_beam.options.pipeline_options import PipelineOptions, StandardOptions
+from apache_beam.options.pipeline_options import PipelineOptions, SetupOptions, StandardOptions, WorkerOptions
 
 from keras_bert.errors import InputError, nearest
 
@@ -37,7 +37,7 @@ def _refuse(message: str) -> NoReturn:
 def _check(arguments: list[str]) -> None:
     def parse(parser: argparse.ArgumentParser) -> None:
         parser.error = _refuse  # type: ignore[method-assign]
-        known, unknown = parser.parse_known_args(arguments)
+        _, unknown = parser.parse_known_args(arguments)
         if unknown:
             names = [word.strip("[]") for word in parser.format_usage().split() if word.startswith("[--")]
             option = unknown[0].partition("=")[0]
@@ -45,6 +45,16 @@ def _check(arguments: list[str]) -> None:
 
     # This hook is the public way to the parser that knows every option.
     PipelineOptions([]).get_all_options(add_extra_args_fn=parse)
+
+
+def _check_packaging(options: PipelineOptions) -> None:
+    """Dataflow would find out after minutes of starting machines."""
+    setup, image = options.view_as(SetupOptions), options.view_as(WorkerOptions).sdk_container_image
+    if not (image or setup.extra_packages or setup.setup_file or setup.requirements_file):
+        raise InputError(
+            "Dataflow's workers need keras-bert-kit. Pass its wheel as --extra_package, "
+            "or an image that has it as --sdk_container_image."
+        )
 
 
 def parse_options(arguments: Sequence[str]) -> PipelineOptions:
@@ -64,4 +74,7 @@ def parse_options(arguments: Sequence[str]) -> PipelineOptions:
             arguments.append("--dask_partition_size=1")
     if arguments:
         _check(arguments)
-    return PipelineOptions([*arguments, f"--runner={runner}"])
+    options = PipelineOptions([*arguments, f"--runner={runner}"])
+    if "dataflow" in runner.lower():
+        _check_packaging(options)
+    return options

@@ -50,6 +50,7 @@ class Job(contextlib.ExitStack):
         self._options, self._text_size = parse_options(beam_args), text_size
         self._runner = self._options.view_as(StandardOptions).runner
         self._worker_died: Callable[[], bool] = lambda: False
+        self._thread: threading.Thread | None = None
         temporary = self._options.view_as(GoogleCloudOptions).temp_location
         self.scratch = absolute(paths.join(temporary, f"keras-bert-{uuid.uuid4().hex}") if temporary else scratch)
 
@@ -58,7 +59,7 @@ class Job(contextlib.ExitStack):
             stack.callback(_remove_scratch, self.scratch)
             runner = self._runner
             if runner == LOCAL:
-                stack.enter_context(_quiet_beam())
+                stack.enter_context(_quiet_beam(self._has_ended))
                 runner, self._worker_died = stack.enter_context(local_runner(self._options, self._text_size))
             try:
                 self.pipeline = beam.Pipeline(runner, self._options)
@@ -73,7 +74,8 @@ class Job(contextlib.ExitStack):
         paths.makedirs(self.scratch)
         outcome: concurrent.futures.Future[None] = concurrent.futures.Future()
         # In a thread, because the local runner waits for ever for a worker that has died.
-        threading.Thread(target=self._run_pipeline, args=[outcome], daemon=True).start()
+        self._thread = threading.Thread(target=self._run_pipeline, args=[outcome], daemon=True)
+        self._thread.start()
         with Watcher(self.scratch) as watcher:
             pause = 0.5
             while not outcome.done():
@@ -89,6 +91,11 @@ class Job(contextlib.ExitStack):
                 pause = max(0.5, 20 * (time.monotonic() - started))
         if error := outcome.exception():
             raise _as_raised(error)
+
+    def _has_ended(self) -> bool:
+        if self._thread:
+            self._thread.join(2)
+        return not (self._thread and self._thread.is_alive())
 
     def _worker_dies_soon(self) -> bool:
         """Beam may notice a broken connection a moment before the worker's death is on record."""
@@ -126,7 +133,7 @@ def _as_raised(error: BaseException) -> BaseException:
 
 
 @contextlib.contextmanager
-def _quiet_beam() -> Iterator[None]:
+def _quiet_beam(has_ended: Callable[[], bool]) -> Iterator[None]:
     """The local runner logs each failure that it also raises, and its threads complain when their workers end."""
     logger, hook = logging.getLogger("apache_beam"), threading.excepthook
 
@@ -136,7 +143,9 @@ def _quiet_beam() -> Iterator[None]:
 
     level, threading.excepthook = logger.level, unless_beams
     logger.setLevel(level or logging.CRITICAL)
-    yield
-    # After a failure those threads are still winding down, so only success restores the two.
-    threading.excepthook = hook
-    logger.setLevel(level)
+    try:
+        yield
+    finally:
+        if has_ended():  # An interrupted pipeline may still be winding down.
+            threading.excepthook = hook
+            logger.setLevel(level)

@@ -34,7 +34,7 @@ def check_corpus(total: Tally, settings: PrepareSettings) -> None:
         )
     if settings.objective != "none" and short > 0.9 * documents:
         raise InputError(
-            f"{short:,} of the {documents:,} documents have only one sentence{read_as}, so no sentence follows another. "
+            f"{short:,} of the {documents:,} documents have only one sentence{read_as}, so none has a next one. "
             "Put blank lines between documents, not between sentences, or pass --format file if a file is a document. "
             "If the sentences are unrelated, pass --set objective=none."
         )
@@ -43,12 +43,13 @@ def check_corpus(total: Tally, settings: PrepareSettings) -> None:
 def heldout_limit(total: Tally, fraction: float) -> int:
     """Documents with an id below this are held out. Ids are hashes, so the seed does not change which they are."""
     lowest = total.lowest_ids
-    documents = len(lowest) if len(lowest) < LOWEST_IDS else total.counts["documents"]
-    wanted = round(fraction * documents)
-    if not fraction or (wanted < 2 and documents < _FEWEST_TO_SPLIT) or documents < 4:
+    if not fraction:
         return 0
-    wanted = max(wanted, 2)
-    return lowest[wanted] if wanted < len(lowest) // 2 + 1 else int(fraction * 2**64)
+    if len(lowest) == LOWEST_IDS:
+        return max(int(fraction * 2**64), lowest[2])
+    # These are all the documents. Among so few, chance would stray far from the fraction.
+    wanted = max(round(fraction * len(lowest)), 2 * (len(lowest) >= _FEWEST_TO_SPLIT))
+    return lowest[wanted] if 2 <= wanted <= len(lowest) - 2 else 0
 
 
 def select(bucket: Bucket, settings: PrepareSettings) -> Iterator[Block]:

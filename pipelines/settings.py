@@ -17,7 +17,7 @@ class PrepareSettings(CorpusSettings):
     seed: int = Field(0, ge=0, lt=2**63, description="The seed of the pairs, the masks and the order.")
     objective: Objective = Field(
         "next_sentence",
-        description="`next_sentence` as in BERT, `sentence_order` as in ALBERT, `none` for full sentences as in RoBERTa.",
+        description="`next_sentence` (BERT), `sentence_order` (ALBERT), or `none` for full sentences (RoBERTa).",
     )
     masking: Literal["written", "fresh"] = Field(
         "written", description="Write the masks into the records, or leave training to draw fresh ones on each pass."
@@ -33,7 +33,9 @@ class PrepareSettings(CorpusSettings):
     )
     deduplicate: bool = Field(False, description="Keep one of each set of documents that have the same tokens.")
     language: str = Field(
-        "en", description="The language whose abbreviations do not end a sentence. Chinese needs no change."
+        "en",
+        pattern="^[a-z]{2,3}$",
+        description="The code of the language whose abbreviations do not end a sentence. Chinese needs no change.",
     )
     cased: bool | None = Field(None, description="Whether the vocabulary is cased, if it does not say so itself.")
     tokens_per_shard: int = Field(

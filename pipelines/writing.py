@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import apache_beam as beam
 
+from keras_bert.errors import InputError
 from keras_bert.records.manifest import Manifest, Shard, finish_folder
 from keras_bert.records.schema import SPLITS, Split
 from keras_bert.records.shards import shard_name, write_shard
@@ -63,6 +64,8 @@ def _finish(written: list[_Written], output: str, vocabulary: Vocabulary, settin
     made, stored = tally.counts.pop("examples"), sum(part.records for part in statistics.values())
     if made != stored:
         raise RuntimeError(f"{made:,} examples were made but {stored:,} written: the runner lost or repeated a bundle.")
+    if not statistics["train"].records:
+        raise InputError("the training documents are too short to give a record. Add more, or hold out fewer.")
     manifest = Manifest(
         max_seq_length=settings.max_seq_length,
         max_predictions_per_seq=settings.max_predictions,

@@ -19,8 +19,11 @@ _LONGEST_NAME = 40
 _LONGEST_CELL = 2**31 - 1
 
 
-def _rows(text: str, source: Source) -> Iterator[tuple[int, int, list[str] | csv.Error]]:
-    """Each row with its start and end. After a broken one, reading goes on from the next line."""
+def _rows(text: str, source: Source, *, whole: bool = False) -> Iterator[tuple[int, int, list[str] | csv.Error]]:
+    """Each row with its start and end. After a broken one, reading goes on from the next line.
+
+    Unless the text is `whole`, a quotation mark that is still open at its end may yet be closed.
+    """
     csv.field_size_limit(_LONGEST_CELL)
     lines = io.StringIO(text, newline="\n")
     quoting = csv.QUOTE_MINIMAL if source.quoted else csv.QUOTE_NONE
@@ -30,7 +33,7 @@ def _rows(text: str, source: Source) -> Iterator[tuple[int, int, list[str] | csv
             row: list[str] | csv.Error = next(reader)
         except csv.Error as error:
             row = error
-            if "end of data" not in str(error):
+            if whole or "end of data" not in str(error):
                 lines.seek(text.find("\n", start) + 1 or len(text))
         yield start, lines.tell(), row
 
@@ -124,7 +127,7 @@ def last_row_start(data: bytes, source: Source) -> int:
 
 def parse(text: str, source: Source, found: Collector) -> None:
     in_preamble = bool(source.header) and found.line == 1
-    for start, _, row in _rows(text, source):
+    for start, _, row in _rows(text, source, whole=True):
         if isinstance(row, csv.Error):
             found.set_aside(f"this row is not valid CSV ({row}).", start)
         elif tuple(row) == source.header:  # Joined files repeat it.
@@ -135,7 +138,7 @@ def parse(text: str, source: Source, found: Collector) -> None:
             found.skip("rows_above_the_header")
         elif source.width == 1:
             found.keep(source.delimiter.join(row), start)
-        elif len(row) <= source.column or "".join(row[source.width :]).strip():
+        elif len(row) < source.width or "".join(row[source.width :]).strip():
             found.set_aside(f"this row has {len(row)} columns, not {source.width}.", start)
         else:
             found.keep(row[source.column], start)

@@ -27,7 +27,7 @@ _REFERENCE = re.compile(r"<ref\b[^<>]*/>|<ref\b[^<>]*>(?:(?!<ref\b).)*?</ref *>"
 _TABLE_EDGE = re.compile(r"^[ :]*\{\||^ *\|\}(?!\})", re.MULTILINE)
 _LEFTOVERS = re.compile(r"'{2,}|__[A-Z]+__|</?[a-zA-Z][^<>\n]{0,200}>|\([ ,;]*\)")
 _NOT_PROSE = re.compile(r"^(?:[*#;|!]|:+[*#]|----).*|^:+|^.*(?:\{\{|\}\}|\[\[|\]\]).*$", re.MULTILINE)
-_VARIANTS = re.compile(r"-\{(?:\w\|)?(?:zh[\w-]*:)?([^;{}]*)[^{}]*\}-")
+_VARIANTS = re.compile(r"-\{(?:\w\|)?(?:zh[\w-]*:)?([^;{}]*+)[^{}]*+\}-")
 _LIST_MARKS = ("*", "#", ";", ":")
 # Templates that stand for words of the sentence, and which of their parameters those are.
 _INLINE_TEMPLATES = {"nowrap": (1,), "lang": (2,), "nihongo": (1,), "sic": (1, 2), "convert": (1, 2), "cvt": (1, 2)}

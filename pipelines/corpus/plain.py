@@ -17,12 +17,14 @@ from keras_bert_pipelines.corpus.collector import Collector
 from keras_bert_pipelines.corpus.source import Source
 
 _BLANK = r"[^\S\n]*\n"
-_GAP = re.compile(rf"\n(?:{_BLANK})+")
-_WIDE_GAP = re.compile(rf"\n(?:{_BLANK}){{2,}}")
+_GAP = re.compile(rf"\n(?:{_BLANK})++")
+_WIDE_GAP = re.compile(rf"\n(?:{_BLANK}){{2,}}+")
 _SOFT_BREAK = re.compile(r"(?<=\S)[^\S\n]*\n(?=[^\S\n]*\S)")
 _SENTENCE_END = re.compile(r"[.!?…。！？؟।][\"'”’»)\]」』）]*$")
 # The longest single works are a little smaller.
 _LARGEST_BOOK = 8 << 20
+_TAKEN_FOR_LINES = "each line was taken for a document. If the lines are paragraphs of one, pass --format file."
+_TAKEN_FOR_ONE = "taken for one document, with blank lines between its sentences. If it is not, pass --format."
 
 
 def _is_wrapped(blocks: list[list[str]]) -> bool:
@@ -77,17 +79,19 @@ def recognise(source: Source, head: str, size: int, alone: bool) -> Source:
 
     long_blocks = [block for block in blocks if len(block) > 1]
     share = sum(map(len, long_blocks)) / len(lines)
-    in_blocks = len(blocks) > 1 and (share > 0.4 if holds_many else share > 0.8 and len(long_blocks) > 1)
+    in_blocks = len(blocks) > 1 and (share > 0.4 if holds_many else share > 0.6 and len(long_blocks) > 1)
     if holds_many and as_paragraphs.gap == 2:
         return as_paragraphs
-    if _are_sentences(lines) and (in_blocks or holds_many or len(blocks) == 1):
+    are_sentences = _are_sentences(lines)
+    if are_sentences and (in_blocks or holds_many or len(blocks) == 1):
         return dataclasses.replace(source, format="sentences")
     if in_blocks:
         return as_paragraphs
     typical = statistics.median(map(len, lines))
     if holds_many or (len(blocks) == 1 and (typical > 4000 or (typical > 500 and size > 200 * typical))):
-        note = "each line was taken for a document. If the lines are paragraphs of one, pass --format file."
-        return dataclasses.replace(source, format="lines", notes=(*source.notes, note))
+        return dataclasses.replace(source, format="lines", notes=(*source.notes, _TAKEN_FOR_LINES))
+    if are_sentences and len(blocks) > 20:
+        return dataclasses.replace(as_file, notes=(*source.notes, _TAKEN_FOR_ONE))
     return as_file
 
 

@@ -8,7 +8,8 @@ import pydantic
 from keras_bert.settings import Settings
 
 Format = Literal[
-    "sentences", "paragraphs", "lines", "file", "wikiextractor", "mediawiki", "wikitext", "jsonl", "json", "csv", "parquet"
+    "sentences", "paragraphs", "lines", "file",
+    "wikiextractor", "mediawiki", "wikitext", "jsonl", "json", "csv", "parquet",
 ]  # fmt: skip
 
 
