@@ -10,6 +10,15 @@ if TYPE_CHECKING:
 
 TASKS = {
     "classify": "keras_bert.tasks.classify:Classify",
+    "multilabel": "keras_bert.tasks.multilabel:Multilabel",
+    "regress": "keras_bert.tasks.regress:Regress",
+    "tag": "keras_bert.tasks.tag:Tag",
+    "qa": "keras_bert.tasks.qa:QuestionAnswering",
+    "choice": "keras_bert.tasks.choice:Choice",
+    "relation": "keras_bert.tasks.relation:Relation",
+    "embed": "keras_bert.tasks.embed:Embed",
+    "fill-mask": "keras_bert.tasks.fill_mask:FillMask",
+    "extract": "keras_bert.tasks.extract:Extract",
 }
 
 

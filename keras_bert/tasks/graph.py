@@ -22,10 +22,13 @@ BYTES_IN_A_GROUP = 1 << 17
 TOKENS_IN_A_CHUNK = 2048
 PADDING_IN_A_CHUNK = 64
 """About what one more call of the model costs, in tokens."""
+GPU_SCALE = 16
+"""On a GPU calls are dear and arithmetic is cheap, so both figures of a chunk grow by this factor."""
 
 
 def answer(task: Task, tokenizer: Tokenizer, model: keras.Model, inputs: Tensors) -> dict[str, tf.Tensor]:
-    return answer_with(task, tokenizer, network(task, model), inputs)
+    scale = GPU_SCALE if tf.config.list_logical_devices("GPU") else 1
+    return answer_with(task, tokenizer, network(task, model, scale=scale), inputs)
 
 
 def answer_with(task: Task, tokenizer: Tokenizer, run: Network, inputs: Tensors) -> dict[str, tf.Tensor]:
@@ -44,11 +47,11 @@ def answer_at_once(task: Task, tokenizer: Tokenizer, run: Network, inputs: Tenso
     return {"truncated": features["truncated"]} | task.decode(tokenizer, inputs, features, run(features))
 
 
-def network(task: Task, model: keras.Model, call: Network | None = None) -> Network:
+def network(task: Task, model: keras.Model, call: Network | None = None, scale: int = 1) -> Network:
     """The model, traced once, computing little padding. `call` stands in for a plain call of the model."""
     specs = {name: tf.TensorSpec(value.shape, value.dtype, name) for name, value in model.input.items()}
     call = call or (lambda inputs: model(inputs, training=False))
-    run = tf.function(lambda inputs: _in_chunks(call, inputs, task.token_fields), [specs], autograph=False)
+    run = tf.function(lambda inputs: _in_chunks(call, inputs, task.token_fields, scale), [specs], autograph=False)
     return lambda features: run({name: features[name] for name in specs})
 
 
@@ -68,7 +71,7 @@ def _over_rows(reduce: Callable[..., tf.Tensor], values: tf.Tensor) -> tf.Tensor
     return reduce(values, axis=list(range(1, values.shape.rank))) if values.shape.rank > 1 else values
 
 
-def _in_chunks(call: Network, inputs: Tensors, token_fields: Collection[str]) -> Tensors:
+def _in_chunks(call: Network, inputs: Tensors, token_fields: Collection[str], scale: int) -> Tensors:
     lengths = real_lengths(inputs["input_mask"])
     shape = tf.shape(inputs["input_mask"])
     sequences_in_a_row = tf.maximum(tf.reduce_prod(shape[1:-1]), 1)
@@ -79,7 +82,8 @@ def _in_chunks(call: Network, inputs: Tensors, token_fields: Collection[str]) ->
         chunk = {name: tf.gather(value, rows) for name, value in inputs.items()}
         return call({name: value[..., :length] if name in token_fields else value for name, value in chunk.items()})
 
-    return _map_by_size(run_chunk, lengths * sequences_in_a_row, budget=TOKENS_IN_A_CHUNK, padding=PADDING_IN_A_CHUNK)
+    sizes = lengths * sequences_in_a_row
+    return _map_by_size(run_chunk, sizes, budget=scale * TOKENS_IN_A_CHUNK, padding=scale * PADDING_IN_A_CHUNK)
 
 
 def _map_by_size(

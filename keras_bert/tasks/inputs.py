@@ -14,6 +14,8 @@ from keras_bert.text.tokenizer import Tokenizer
 LIST_INPUTS = ("words", "choices", "sentences")
 """These are matrices [batch, entries], padded with empty strings. Every other input is [batch]."""
 
+_STAND_INS = ("words", "sentences")
+
 CHARACTERS_PER_POSITION = 100
 """No token is longer, so only a text that is mostly white space loses anything to a cut at this many a position."""
 
@@ -39,10 +41,12 @@ def _column(name: str, values: list[Any]) -> tf.Tensor:
 def to_tensors(
     rows: Sequence[Mapping[str, Any]], names: Sequence[str], optional: Sequence[str] = ()
 ) -> dict[str, tf.Tensor]:
-    """The fields `names` of each row, and those of `optional` that any row has."""
+    """The fields `names` of each row, and those of `optional` that any row has. A list may stand in for `text`."""
     for name in names:
-        if not all(name in row for row in rows):
-            raise InputError(f"an input lacks '{name}'. This model takes {' and '.join(names)}.")
+        spellings = [name, *(other for other in optional if name == "text" and other in _STAND_INS)]
+        if not all(any(spelling in row for spelling in spellings) for row in rows):
+            takes = " or ".join([" and ".join(names), *spellings[1:]])
+            raise InputError(f"an input lacks '{name}'. This model takes {takes}.")
     present = [*names, *(name for name in optional if any(name in row for row in rows))]
     return {name: _column(name, [row.get(name) for row in rows]) for name in present}
 

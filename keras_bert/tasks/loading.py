@@ -38,11 +38,9 @@ def stored_task(checkpoint: Checkpoint, name: str | None, options: Mapping[str, 
             path=checkpoint.source,
         )
     cls = task_class(name)
-    values = (stored if name == stored_name else {}) | gather(None, options, task=cls)["task"]
-    has_foreign_head = name != stored_name and any(weight.startswith("head") for weight in checkpoint.weights)
-    lacks_options = any(field.is_required() and key not in values for key, field in cls.model_fields.items())
-    if lacks_options or (has_foreign_head and name not in ("embed", "fill-mask")):
+    if cls.needs_head and name != stored_name:
         raise InputError(f"this model has no head for {name}. Run `finetune {name}` first.", path=checkpoint.source)
+    values = (stored if name == stored_name else {}) | gather(None, options, task=cls)["task"]
     return make_task(cls, values, checkpoint.config.max_positions)
 
 

@@ -3,13 +3,14 @@
 import functools
 import itertools
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 
+from keras_bert.errors import InputError
 from keras_bert.progress import progress
 from keras_bert.tasks import graph
 from keras_bert.tasks.inputs import input_spec, to_tensors
@@ -36,6 +37,25 @@ def _characters(value: Any) -> int:
     return len(value) if isinstance(value, str | bytes) else 0
 
 
+def _as_row(entry: Any) -> Row:
+    if isinstance(entry, str | bytes):
+        return {"text": entry}
+    if not isinstance(entry, Mapping):
+        raise InputError(f"an input must be a text or a mapping of the task's fields, not {type(entry).__name__}.")
+    return entry
+
+
+def _without_padding(outputs: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
+    """Cut each list to the batch's longest: turning padding into Python values would cost more than the model."""
+    trimmed = dict(outputs)
+    for stem in [name.removesuffix("_count") for name in outputs if name.endswith("_count")]:
+        longest = tf.maximum(tf.reduce_max(outputs[f"{stem}_count"]), 0)
+        for name, value in outputs.items():
+            if (name == stem or name.startswith(f"{stem}_")) and name != f"{stem}_count":
+                trimmed[name] = value[:, :longest]
+    return trimmed
+
+
 class Predictor:
     """Answers raw text. `model` is the plain Keras model, from token ids to scores."""
 
@@ -43,18 +63,22 @@ class Predictor:
         self.task, self.tokenizer, self.model = task, tokenizer, model
         self._graphs: dict[tuple[str, ...], Any] = {}
 
-    def predict(self, inputs: Iterable[str | Row]) -> list[Answer]:
+    def predict(self, inputs: Row | Iterable[str | Row]) -> list[Answer]:
         """One answer for each input, in order. An input is a text, or a mapping with the task's fields."""
-        return list(self.stream([inputs] if isinstance(inputs, str) else inputs))
+        return list(self.stream([inputs] if isinstance(inputs, str | bytes | Mapping) else inputs))
 
     def stream(self, inputs: Iterable[str | Row]) -> Iterator[Answer]:
         """As `predict`, in flat memory."""
-        rows = ({"text": entry} if isinstance(entry, str) else entry for entry in inputs)
+        rows = map(_as_row, inputs)
         while chunk := list(itertools.islice(rows, ROWS_AT_ONCE)):
             answers = dict(self._answers(chunk))
             yield from (answers[index] for index in range(len(chunk)))
 
     def answer_all(self, rows: Sequence[Row], description: str = "Evaluating") -> list[Answer]:
+        """The answers to labelled examples that the task's `score` reads."""
+        return self.task.examine(self, rows, description)
+
+    def predict_all(self, rows: Sequence[Row], description: str) -> list[Answer]:
         """As `predict`, with a progress bar."""
         answers = {}
         with progress(description, len(rows)) as bar:
@@ -87,5 +111,7 @@ class Predictor:
         if names not in self._graphs:
             answer = functools.partial(graph.answer, self.task, self.tokenizer, self.model)
             signature = [{name: input_spec(name) for name in names}]
-            self._graphs[names] = tf.function(lambda inputs: answer(inputs), input_signature=signature, autograph=False)
+            self._graphs[names] = tf.function(
+                lambda inputs: _without_padding(answer(inputs)), input_signature=signature, autograph=False
+            )
         return self._graphs[names]

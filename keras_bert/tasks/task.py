@@ -2,7 +2,7 @@
 
 import abc
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import keras
 import numpy as np
@@ -16,10 +16,24 @@ from keras_bert.tasks.inputs import text_features, to_tensors
 from keras_bert.tasks.objective import Objective, Tensors
 from keras_bert.text.tokenizer import Tokenizer
 
+if TYPE_CHECKING:
+    from keras_bert.tasks.predictor import Predictor
+
 Row = Mapping[str, Any]
 """One example, as a reader gives it."""
 Answer = dict[str, Any]
 """One line of `predict`."""
+Outcome = tuple[str | None, str | None]
+"""The class that was expected and the one that was found. None is nothing, as for a missed entity."""
+
+
+class Verdict(NamedTuple):
+    """One example in a report. `error` is 0 for a right answer, and larger for a worse one."""
+
+    expected: Any
+    found: Any
+    error: float
+    outcomes: Sequence[Outcome] = ()
 
 
 class Task(Settings, abc.ABC):
@@ -31,6 +45,10 @@ class Task(Settings, abc.ABC):
     objective: ClassVar[Objective]
     token_fields: ClassVar[tuple[str, ...]] = TOKEN_INPUTS
     """The training arrays whose last axis runs over tokens. Batches cut those to their bucket's length."""
+    stand_in: ClassVar[str | None] = None
+    """A list that a request may give in place of `text`."""
+    needs_head: ClassVar[bool] = True
+    """Whether only a model that was trained for this task can answer it."""
 
     max_seq_length: int = Field(256, ge=4, description="Tokens in a sequence. Longer texts are cut, and counted.")
     frozen: bool = Field(False, description="Train only the head, on the encoder's last four layers.")
@@ -55,6 +73,10 @@ class Task(Settings, abc.ABC):
         """The class of an example, for drawing a held-out part or a few shots evenly."""
         return ""
 
+    def group(self, row: Row) -> str:
+        """Examples of one group share so much that a held-out part must take all of them or none."""
+        return repr([row.get(name) for name in (*self.inputs, *self.optional_inputs)])
+
     # From examples to features.
 
     @property
@@ -64,7 +86,7 @@ class Task(Settings, abc.ABC):
 
     @property
     def optional_inputs(self) -> tuple[str, ...]:
-        return ()
+        return (self.stand_in,) if self.stand_in else ()
 
     def features(self, tokenizer: Tokenizer, inputs: Tensors) -> dict[str, tf.Tensor]:
         """In the graph: the model's inputs, `truncated` [batch], and whatever `decode` needs."""
@@ -94,11 +116,24 @@ class Task(Settings, abc.ABC):
     def decode(
         self, tokenizer: Tokenizer, inputs: Tensors, features: Tensors, outputs: Tensors
     ) -> dict[str, tf.Tensor]:
-        """In the graph: dense answers, [batch, ...], whose other axes do not depend on the batch."""
+        """In the graph: dense answers, [batch, ...], whose other axes do not depend on the batch.
+
+        A list is padded, and named `X` or `X_field` beside `X_count`. A `truncated` here replaces that of `features`.
+        """
 
     def present(self, row: Row, answer: Answer) -> Answer:
         """From one row of `decode`, as Python values, to a line of `predict`."""
         return answer
+
+    # From answers to scores.
+
+    def examine(self, predictor: "Predictor", rows: Sequence[Row], description: str) -> list[Answer]:
+        """The answers to labelled examples that `score` reads. For most tasks they are those of `predict`."""
+        return predictor.predict_all(rows, description)
+
+    @abc.abstractmethod
+    def verdict(self, row: Row, answer: Answer) -> Verdict:
+        """How an answer compares with its example."""
 
     @abc.abstractmethod
     def score(self, rows: Sequence[Row], answers: Sequence[Answer]) -> dict[str, float]:

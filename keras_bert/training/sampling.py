@@ -25,7 +25,7 @@ def hold_out(task: Task, rows: Sequence[Row], share: float) -> tuple[list[Row], 
     """
     groups = collections.defaultdict(list)
     for row in rows:
-        groups[repr(row.get("context") or [row.get(name) for name in task.inputs])].append(row)
+        groups[task.group(row)].append(row)
     share = min(share, _MOST_HELD_OUT / len(rows))
     train: list[Row] = []
     dev: list[Row] = []

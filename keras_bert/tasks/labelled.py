@@ -1,0 +1,92 @@
+"""What the tasks share that choose among labels."""
+
+import collections
+from collections.abc import Sequence
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import tensorflow as tf
+from pydantic import Field, model_validator
+
+from keras_bert.readers import Examples, match_labels, training_labels
+from keras_bert.tasks.metrics import label_scores
+from keras_bert.tasks.objective import CLASSIFICATION, Tensors
+from keras_bert.tasks.task import Answer, Row, Task, Verdict
+from keras_bert.text.tokenizer import Tokenizer
+
+
+class LabelledTask(Task):
+    label_field: ClassVar[str] = "label"
+    """The field of an example that holds its label, or its list of labels."""
+
+    labels: tuple[str, ...] = Field(
+        min_length=1, description="The classes, in the order of the scores. The training file decides."
+    )
+    class_weights: bool = Field(False, description="Weigh examples so that every class counts the same in the loss.")
+    label_weights: tuple[float, ...] | None = Field(None, description="With `class_weights`: the weight of each class.")
+
+    @model_validator(mode="after")
+    def _one_weight_a_label(self) -> Self:
+        if len(set(self.labels)) < len(self.labels):
+            raise ValueError("labels must all differ")
+        if self.label_weights and (len(self.label_weights) != len(self.labels) or min(self.label_weights) < 0):
+            raise ValueError(f"label_weights needs a number of 0 or more for each of the {len(self.labels)} labels")
+        return self
+
+    @classmethod
+    def infer(cls, examples: Examples) -> dict[str, Any]:
+        labels = training_labels(examples, cls.label_field)
+        values = (row[cls.label_field] for row in examples.rows)
+        counts = collections.Counter(one for value in values for one in ([value] if isinstance(value, str) else value))
+        weights = [cls.balancing_weight(counts, label, len(examples.rows)) if counts[label] else 1 for label in labels]
+        return super().infer(examples) | {"labels": labels, "label_weights": weights}
+
+    @staticmethod
+    def balancing_weight(counts: collections.Counter[str], label: str, examples: int) -> float:
+        return counts.total() / (len(counts) * counts[label])
+
+    def conform(self, examples: Examples) -> Examples:
+        return match_labels(super().conform(examples), self.labels, self.label_field)
+
+    @property
+    def units(self) -> int:
+        return len(self.labels)
+
+    @property
+    def loss_weights(self) -> np.ndarray:
+        """The weight of each label in the loss."""
+        return np.array(self.label_weights if self.class_weights and self.label_weights else [1] * self.units, "f4")
+
+    def label_ids(self, labels: Sequence[str]) -> np.ndarray:
+        index = {label: number for number, label in enumerate(self.labels)}
+        return np.array([index[label] for label in labels], np.int32)
+
+
+class SingleLabelTask(LabelledTask):
+    """Each example has exactly one label, chosen by a softmax over `logits`."""
+
+    objective = CLASSIFICATION
+
+    def stratum(self, row: Row) -> str:
+        return str(row["label"])
+
+    def training_arrays(self, tokenizer: Tokenizer, rows: Sequence[Row]) -> dict[str, np.ndarray]:
+        labels = self.label_ids([row["label"] for row in rows])
+        return self.features_of(tokenizer, rows) | {"labels": labels, "weights": self.loss_weights[labels]}
+
+    def decode(
+        self, tokenizer: Tokenizer, inputs: Tensors, features: Tensors, outputs: Tensors
+    ) -> dict[str, tf.Tensor]:
+        scores = tf.nn.softmax(outputs["logits"])
+        label = tf.gather(self.labels, tf.argmax(scores, axis=-1))
+        return {"label": label, "score": tf.reduce_max(scores, axis=-1), "scores": scores}
+
+    def present(self, row: Row, answer: Answer) -> Answer:
+        return answer | {"scores": dict(zip(self.labels, answer["scores"], strict=True))}
+
+    def verdict(self, row: Row, answer: Answer) -> Verdict:
+        expected, found = row["label"], answer["label"]
+        return Verdict(expected, found, 0 if expected == found else 1 - answer["scores"][expected], [(expected, found)])
+
+    def score(self, rows: Sequence[Row], answers: Sequence[Answer]) -> dict[str, float]:
+        return label_scores([row["label"] for row in rows], [answer["label"] for answer in answers])
