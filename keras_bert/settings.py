@@ -3,16 +3,20 @@
 import importlib.resources
 import os
 import posixpath
+import reprlib
 from collections.abc import Mapping
 from typing import Any, TypeVar
 
 import pydantic
-import yaml
 
 from keras_bert.errors import InputError, nearest
 from keras_bert.storage import paths
+from keras_bert.storage.yaml_files import Place, Placed, read_yaml, write_yaml
 
 SECTIONS = ("model", "vocab", "prepare", "pretrain", "finetune", "task", "distill")
+
+_SHORT = reprlib.Repr()
+_SHORT.maxlevel, _SHORT.maxstring = 2, 80
 
 Config = paths.PathLike | None
 """The name of a shipped config, or a YAML file."""
@@ -32,71 +36,65 @@ def shipped_configs() -> dict[str, str]:
     return {file.name.removesuffix(".yaml"): str(file) for file in folder.iterdir() if file.name.endswith(".yaml")}
 
 
-def _find(config: paths.PathLike, beside: str = "") -> str:
+def _find(config: paths.PathLike, place: Place) -> str:
+    """`place` is where another config names this one. A relative path starts from that config's folder."""
     name, shipped = os.fspath(config), shipped_configs()
-    path = paths.join(beside, name) if paths.is_local(name) else name
+    path = paths.join(posixpath.dirname(place.path or ""), name) if paths.is_local(name) else name
     if paths.exists(path) and not paths.isdir(path):
         return path
     if name in shipped:
         return shipped[name]
-    raise InputError(
-        f"no config '{name}'.{nearest(name, shipped)} Give a file or one of: {', '.join(sorted(shipped))}."
-    )
+    hint = nearest(name.lower(), shipped)
+    raise place.error(f"no config '{name}'.{hint} Give a file or one of: {', '.join(sorted(shipped))}.")
 
 
-class _Loader(yaml.SafeLoader):
-    """PyYAML lets the second of two equal keys win silently."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
-        seen = set()
-        for key, _ in node.value:
-            if str(key.value) in seen:
-                raise yaml.MarkedYAMLError(problem=f"'{key.value}' is given twice", problem_mark=key.start_mark)
-            seen.add(str(key.value))
-        return super().construct_mapping(node, deep)
+def _parents(content: Placed) -> list[str]:
+    if "extends" not in content:
+        return []
+    names, place = content.pop("extends"), content.places["extends"]
+    names = names if isinstance(names, list) else [names]
+    if not all(isinstance(name, str) for name in names):
+        raise place.error("'extends' takes the name of a config, or a list of names. Give one, or remove the line.")
+    return [_find(name, place) for name in names]
 
 
-def _parse(path: str) -> dict[str, Any]:
-    try:
-        content = yaml.load(paths.read_bytes(path), _Loader) or {}
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else None
-        raise InputError(f"this is not valid YAML: {error.problem}.", path=path, line=line) from error
-    except (yaml.YAMLError, RecursionError, ValueError) as error:
-        raise InputError("this is not YAML text. Save the config as UTF-8.", path=path) from error
-    if not isinstance(content, dict):
-        raise InputError(f"a config is a mapping with the sections {', '.join(SECTIONS)}.", path=path)
-    return content
+def _own_sections(content: Placed) -> dict[str, Placed]:
+    for name, values in content.items():
+        place = content.places[name]
+        if name not in SECTIONS:
+            hint = nearest(str(name).lower(), (*SECTIONS, "extends"))
+            raise place.error(f"'{name}' is not a section.{hint} Put settings under {', '.join(SECTIONS)}.")
+        if values is not None and not isinstance(values, Placed):
+            raise place.error(
+                f"'{name}' must hold settings. Indent each below it as `key: value`, or name a config with `extends:`."
+            )
+    return {name: values for name, values in content.items() if values}
 
 
-def _read_sections(path: str, within: tuple[str, ...] = ()) -> dict[str, dict[str, Any]]:
+def _read_sections(path: str, within: tuple[str, ...] = ()) -> dict[str, Placed]:
     if path in within or len(within) > 20:
         raise InputError("this config extends itself. Remove the loop.", path=path)
-    content = _parse(path)
-    parents = content.pop("extends", None) or []
-    sections: dict[str, dict[str, Any]] = {name: {} for name in SECTIONS}
-    for parent in parents if isinstance(parents, list) else [parents]:
-        for name, values in _read_sections(_find(str(parent), posixpath.dirname(path)), (*within, path)).items():
-            sections[name].update(values)
-    for name, values in content.items():
-        if name not in SECTIONS or not isinstance(values or {}, dict):
-            hint = nearest(str(name), SECTIONS) if name not in SECTIONS else ""
-            raise InputError(f"'{name}' is not a section.{hint} Put settings under {', '.join(SECTIONS)}.", path=path)
-        sections[name].update(values or {})
+    content = read_yaml(path)
+    if not isinstance(content, Placed):
+        cause = "this config is empty" if content is None else "this is not a config"
+        raise InputError(f"{cause}. Write settings under the sections {', '.join(SECTIONS)}.", path=path)
+    layers = [_read_sections(parent, (*within, path)) for parent in _parents(content)]
+    sections = {name: Placed() for name in SECTIONS}
+    for layer in (*layers, _own_sections(content)):
+        for name, values in layer.items():
+            for key, value in values.items():
+                sections[name].put(key, value, values.places[key])
     return sections
 
 
 def gather(config: Config, overrides: Mapping[str, Any], **wanted: type[Settings]) -> dict[str, dict[str, Any]]:
     """The values given for each wanted section. An override is named `key` or `section.key`."""
-    path = _find(config) if config is not None else None
-    stored = _read_sections(path) if path else {}
-    values = {section: dict(stored.get(section, {})) for section in wanted}
+    stored = _read_sections(_find(config, Place())) if config is not None else {}
+    values = {section: stored.get(section, Placed()) for section in wanted}
     for section, cls in wanted.items():
-        for key in values[section]:
+        for key, place in values[section].places.items():
             if key not in cls.model_fields:
-                raise InputError(
-                    f"unknown setting '{key}' in {section}.{nearest(str(key), cls.model_fields)}", path=path
-                )
+                raise place.error(f"unknown setting '{key}' in {section}.{nearest(str(key), cls.model_fields)}")
     owners = {
         name: (section, key)
         for section, cls in wanted.items()
@@ -107,18 +105,23 @@ def gather(config: Config, overrides: Mapping[str, Any], **wanted: type[Settings
         if name not in owners:
             raise InputError(f"unknown setting '{name}'.{nearest(name, owners)}")
         section, key = owners[name]
-        values[section][key] = value
-    return values
+        values[section].put(key, value, Place())
+    return dict(values)
 
 
 def validate(cls: type[S], values: Mapping[str, Any], path: paths.PathLike | None = None) -> S:
+    """`path` is the file that the values come from. Those of `gather` know their own file and line."""
     try:
         return cls.model_validate(values)
     except pydantic.ValidationError as error:
         first = error.errors()[0]
+        key = first["loc"][0] if first["loc"] else None
         cause = first["msg"].removeprefix("Value error, ").rstrip(".")
-        setting = f"{first['loc'][0]} cannot be {first['input']!r}: " if first["loc"] else ""
-        raise InputError(f"{setting}{cause}.", path=path) from error
+        setting = f"{key} cannot be {_SHORT.repr(first['input'])}: " if key is not None else ""
+        if first["type"] == "missing":
+            setting, cause = "", f"{key} is missing"
+        place = values.places.get(key, Place()) if isinstance(values, Placed) else Place()
+        raise InputError(f"{setting}{cause}.", path=place.path or path, line=place.line) from error
 
 
 def load_settings(cls: type[S], section: str, config: Config, overrides: Mapping[str, Any]) -> S:
@@ -127,5 +130,4 @@ def load_settings(cls: type[S], section: str, config: Config, overrides: Mapping
 
 def save_settings(path: paths.PathLike, **sections: Settings) -> None:
     """Write resolved settings as a file that `--config` takes."""
-    content = {name: settings.model_dump(mode="json") for name, settings in sections.items()}
-    paths.write_bytes(path, yaml.safe_dump(content, sort_keys=False, allow_unicode=True).encode())
+    write_yaml(path, {name: settings.model_dump(mode="json") for name, settings in sections.items()})

@@ -87,7 +87,6 @@ def learn_vocabulary(
         result = read_json(result_path)
 
     vocabulary = Vocabulary(**result["vocabulary"])
-    paths.remove(output)  # Never the old tokens with the new casing.
     save_settings(paths.join(folder, f"{name.removesuffix('.txt')}.config.yaml"), vocab=resolved)
     vocabulary.save(folder, name)
     for warning in result["summary"]["warnings"]:
@@ -98,6 +97,8 @@ def learn_vocabulary(
 def _check_output(output: str, corpus: Corpus, overwrite: bool) -> None:
     if output.endswith("/") or not output or paths.isdir(output):
         raise InputError(f"this is a folder. Name the file, as in {paths.join(output, 'vocab.txt')}.", path=output)
+    if paths.is_stream(output):
+        raise InputError("this is a pipe or a device. Name an ordinary file, such as vocab.txt.", path=output)
     if any(file.path == absolute(output) for file in corpus.files):
         raise InputError("this file is also part of the input. Write the vocabulary somewhere else.", path=output)
     if paths.exists(output) and not overwrite:

@@ -108,6 +108,13 @@ def _is_header(cells: list[str]) -> bool:
     return max(map(len, cells)) < 50 and len(names.KNOWN.intersection(map(names.key_of, cells))) > 1
 
 
+def _is_padded(lines: list[str], separator: str) -> bool:
+    """Whether a space follows each separator, except perhaps before a quote."""
+    tight = [line.rstrip(" " + separator).count(separator) - line.count(separator + " ") for line in lines]
+    before_quotes = (count <= line.count(separator + '"') for count, line in zip(tight, lines, strict=True))
+    return min(tight, default=1) <= 0 and all(before_quotes)
+
+
 def _fit(sample: list[str], separator: str) -> _Fit:
     rows = [cells for _, cells in records(sample, Dialect(separator, padded=True), "") if "".join(cells).strip()]
     # A wrong separator cuts through quoted cells.
@@ -118,14 +125,13 @@ def _fit(sample: list[str], separator: str) -> _Fit:
     header = next(filter(_is_header, rows[:20]), None)
     width = len(header) if header else widths.most_common(1)[0][0]
     full = [line for line in sample if line.count(separator) == width - 1]
-    padded = all(line.rstrip(" " + separator).count(separator) <= line.count(separator + " ") for line in full)
     quoted: bool | None = True
     if separator == "\t" and not any('"' in line for line in sample):
         quoted = None
     elif separator == "\t" and len(full) == sum(map(bool, sample)):
         # A writer that quotes never leaves a quote in the middle of a cell.
         quoted = all(_WELL_QUOTED.fullmatch(cell) for line in full for cell in line.split(separator))
-    return _Fit(Dialect(separator, width, quoted, padded and bool(full)), widths[width] / len(rows), bool(header))
+    return _Fit(Dialect(separator, width, quoted, _is_padded(full, separator)), widths[width] / len(rows), bool(header))
 
 
 def sniff(sample: list[str], separators: str, suffix: str, one_column_will_do: bool) -> Dialect:

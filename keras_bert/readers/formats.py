@@ -29,7 +29,7 @@ def locate(path: PathLike) -> tuple[str, str | None]:
 
 
 def is_pipe(path: str | None) -> bool:
-    return path is None or (paths.is_local(path) and os.path.exists(path) and not os.path.isfile(path))
+    return path is None or paths.is_stream(path)
 
 
 def suffix_of(path: str) -> str:

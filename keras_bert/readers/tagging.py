@@ -14,7 +14,7 @@ from keras_bert.readers.examples import INFERRED, Columns, Examples
 from keras_bert.readers.formats import is_pipe, locate, read_table, suffix_of
 from keras_bert.readers.labels import as_label, with_label_names
 from keras_bert.readers.tables import Table
-from keras_bert.storage import paths, streams
+from keras_bert.storage import streams
 from keras_bert.storage.paths import PathLike
 
 logger = logging.getLogger(__name__)
@@ -23,7 +23,7 @@ logger = logging.getLogger(__name__)
 def _is_table(file: str) -> bool:
     if suffix_of(file) in (".csv", ".xlsx", *json_records.SUFFIXES):
         return True
-    if is_pipe(file) and not paths.isdir(file):
+    if is_pipe(file):
         raise InputError("a pipe cannot be read twice, as finding its format takes. Save it to a file.", path=file)
     first = next((line[:1000] for line in streams.read_lines(file) if line.strip()), "")
     keys = set(map(names.key_of, re.split(f"[{delimited.SEPARATORS}]", first)))

@@ -36,3 +36,6 @@ def read_arrays(path: paths.PathLike) -> dict[str, np.ndarray]:
             return safetensors.numpy.load_file(name)
         except safetensors.SafetensorError as error:
             raise InputError(f"this file is cut short or damaged ({error}). Copy it again.", path=path) from error
+        except (TypeError, AttributeError) as error:
+            message = f"NumPy lacks the type of an array in this file ({error}). Use weights of 16 or 32 bits."
+            raise InputError(message, path=path) from error

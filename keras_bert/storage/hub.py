@@ -1,11 +1,16 @@
 """Turns the name of a model on the Hugging Face Hub into a folder."""
 
+import contextlib
+import logging
 import os
 import re
+import sys
 from collections.abc import Sequence
 
 from keras_bert.errors import InputError
 from keras_bert.storage import paths
+
+logger = logging.getLogger(__name__)
 
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
 
@@ -19,10 +24,8 @@ def locate(source: paths.PathLike, files: Sequence[str]) -> str:
     if not isinstance(source, str) or not _HUB_NAME.fullmatch(name) or os.path.isdir(name.split("/")[0]):
         raise InputError("no such file or folder. Give an existing path or a Hugging Face model name.", path=name)
 
-    import huggingface_hub
-
     try:
-        return str(huggingface_hub.snapshot_download(name, allow_patterns=list(files)))
+        return _download(name, list(files))
     except Exception as error:  # The Hub client raises its HTTP library's errors as well as its own.
         reason = (str(error).strip().splitlines() or [type(error).__name__])[0]
         raise InputError(
@@ -30,3 +33,18 @@ def locate(source: paths.PathLike, files: Sequence[str]) -> str:
             "Check the name and the network, or give a folder.",
             path=name,
         ) from error
+
+
+def _download(name: str, patterns: list[str]) -> str:
+    """The client draws its bars even where it finds nothing to fetch, so they are shown only for a real download."""
+    import huggingface_hub
+    from huggingface_hub.utils import disable_progress_bars
+
+    try:
+        huggingface_hub.snapshot_download(name, allow_patterns=patterns, local_files_only=True)
+        show_bars = False
+    except FileNotFoundError:  # The cache lacks the model, or some of these files.
+        logger.info("Fetching files of %s from Hugging Face.", name)
+        show_bars = sys.stderr.isatty()
+    with contextlib.nullcontext() if show_bars else disable_progress_bars():
+        return str(huggingface_hub.snapshot_download(name, allow_patterns=patterns))

@@ -9,6 +9,7 @@ import errno
 import glob
 import io
 import os
+import pathlib
 import posixpath
 import re
 import shutil
@@ -82,10 +83,21 @@ def makedirs(folder: PathLike) -> None:
         gfile.makedirs(folder)
 
 
+def is_stream(path: PathLike) -> bool:
+    """Whether a path names a pipe or a device, such as /dev/stdin."""
+    return is_local(path) and os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path)
+
+
+def _refuse_stream(path: PathLike) -> None:
+    if is_stream(path):
+        raise InputError("this is a pipe or a device, which cannot be replaced. Name an ordinary file.", path=path)
+
+
 def remove(path: PathLike) -> None:
     """Delete a file or a whole folder, if it is there."""
     if not exists(path):
         return
+    _refuse_stream(path)
     if is_local(path):
         if os.path.isdir(path) and not os.path.islink(path):
             shutil.rmtree(path)
@@ -157,6 +169,7 @@ def read_bytes(path: PathLike) -> bytes:
 @contextlib.contextmanager
 def _draft(path: PathLike) -> Iterator[str]:
     """A temporary name beside `path`, renamed to it on success. A failure leaves the earlier file as it was."""
+    _refuse_stream(path)
     folder, name = posixpath.split(os.fspath(path))
     if folder:
         makedirs(folder)
@@ -230,8 +243,15 @@ def files_under(path: PathLike) -> Iterator[str]:
         yield os.fspath(path)
         return
     for name in listdir(path):
-        if not name.startswith("."):
+        if not name.startswith(".") and not _links_back(join(path, name)):
             yield from files_under(join(path, name))
+
+
+def _links_back(path: str) -> bool:
+    """Whether this is a link to a folder on the way to it, through which the same files would come again and again."""
+    if not is_local(path) or not os.path.islink(path):
+        return False
+    return os.path.realpath(path) in map(os.path.realpath, pathlib.Path(path).absolute().parents)
 
 
 def _matches(pattern: str) -> list[str]:
@@ -245,11 +265,12 @@ def _matches(pattern: str) -> list[str]:
 
 def expand(inputs: PathLike | Sequence[PathLike]) -> list[str]:
     """The files that files, folders and globs name, each once, in the order given."""
-    found: dict[str, None] = {}
+    found: dict[str, str] = {}
     for pattern in map(os.fspath, [inputs] if isinstance(inputs, str | os.PathLike) else inputs):
         files = [file for match in _matches(pattern) for file in files_under(match)]
         if not files:
             cause = "this folder holds no files" if isdir(pattern) else "no file matches"
             raise InputError(f"{cause}. Give a file, a folder of files or a quoted glob.", path=pattern)
-        found.update(dict.fromkeys(files))
-    return list(found)
+        for file in files:
+            found.setdefault(os.path.abspath(file) if is_local(file) else file, file)
+    return list(found.values())

@@ -18,7 +18,9 @@ def read_json(path: paths.PathLike) -> Any:
 
 
 def write_json(path: paths.PathLike, content: Any) -> None:
-    paths.write_bytes(path, (json.dumps(content, indent=2, ensure_ascii=False) + "\n").encode())
+    text = json.dumps(content, indent=2, ensure_ascii=False) + "\n"
+    # A file name that is not UTF-8 holds lone surrogates, which JSON can only spell as escapes.
+    paths.write_bytes(path, text.encode(errors="backslashreplace"))
 
 
 def write_stamped(path: paths.PathLike, kind: str, version: int, content: Mapping[str, Any]) -> None:
@@ -31,7 +33,9 @@ def read_stamped(path: paths.PathLike, kind: str, version: int) -> dict[str, Any
     if not isinstance(content, dict) or content.pop("format", None) != f"keras-bert-kit/{kind}":
         raise InputError(f"this is not a keras-bert-kit {kind} file. Check the path.", path=path)
     found = content.pop("format_version", None)
-    if not isinstance(found, int) or found > version:
+    if not isinstance(found, int):
+        raise InputError("this file states no format version. Restore it from a good copy.", path=path)
+    if found > version:
         raise InputError(
             f"this is format version {found}, and this release reads up to {version}. Upgrade keras-bert-kit.",
             path=path,

@@ -76,14 +76,14 @@ def read_lines(path: PathLike | None) -> Iterator[str]:
         yield from lines_of(stream, name_of(path))
 
 
-def read_text(path: PathLike | None) -> str:
+def read_text(path: PathLike | None, max_length: int | None = None) -> str:
     """A whole file, with every line end as LF."""
-    pieces, length = [], 0
+    pieces, length, limit = [], 0, max_length or MAX_FILE_LENGTH
     with open_input(path) as stream:
         for text in _text_chunks(stream, name_of(path)):
             pieces.append(text)
             length += len(text)
-            if length > MAX_FILE_LENGTH:
-                message = f"this file has more than {MAX_FILE_LENGTH:,} characters. Split it into several."
+            if length > limit:
+                message = f"this file has more than {limit:,} characters. Check the path, or split the file."
                 raise InputError(message, path=name_of(path))
     return "".join(pieces)

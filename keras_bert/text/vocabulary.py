@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import logging
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -15,6 +16,8 @@ from keras_bert.storage import paths
 from keras_bert.storage.paths import PathLike
 from keras_bert.text import vocabulary_files
 from keras_bert.text.casing import decide_lowercase
+
+logger = logging.getLogger(__name__)
 
 SPECIAL_TOKENS = vocabulary_files.SPECIAL_TOKENS
 CONTINUATION = "##"
@@ -41,10 +44,9 @@ class Vocabulary:
     split_chinese: bool = True
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "tokens", tuple(self.tokens))
+        object.__setattr__(self, "tokens", _checked(self.tokens))
         if self.strip_accents is None:
             object.__setattr__(self, "strip_accents", self.lowercase)
-        _check_tokens(self.tokens)
 
     @classmethod
     def load(cls, source: PathLike, cased: bool | None = None) -> Vocabulary:
@@ -54,9 +56,9 @@ class Vocabulary:
         caller expects, and contradicting the vocabulary is an error.
         """
         found = vocabulary_files.read(source)
-        _check_tokens(found.tokens, found.path)
-        lowercase = decide_lowercase(found.tokens, stored=found.lowercase, cased=cased, path=found.path)
-        return cls(found.tokens, lowercase, found.strip_accents, found.split_chinese)
+        tokens = _checked(found.tokens, found.path)
+        lowercase = decide_lowercase(tokens, stored=found.lowercase, cased=cased, path=found.path)
+        return cls(tokens, lowercase, found.strip_accents, found.split_chinese)
 
     def save(self, folder: PathLike, name: str = vocabulary_files.TOKENS_FILE) -> None:
         """Write the tokens, one a line, and beside them the settings that `load` needs to restore the casing."""
@@ -116,7 +118,18 @@ class Vocabulary:
         return " ".join(self.tokens[index] for index in ids).replace(f" {CONTINUATION}", "")
 
 
-def _check_tokens(tokens: tuple[str, ...], path: str | None = None) -> None:
+def _tidied(tokens: tuple[str, ...]) -> tuple[str, ...]:
+    """Without the blanks that editors leave, which would keep a token from ever matching. No id moves."""
+    listed = {"", *tokens}
+    tidy = [token if (bare := token.strip(" \t\r")) in listed else bare for token in tokens]
+    while tidy and not tidy[-1].strip(" \t\r"):
+        tidy.pop()
+    return tuple(tidy)
+
+
+def _checked(given: Iterable[str], path: str | None = None) -> tuple[str, ...]:
+    given = tuple(given)
+    tokens = _tidied(given)
     if missing := [token for token in SPECIAL_TOKENS if token not in tokens]:
         raise InputError(
             f"this is not a BERT vocabulary: it lacks {', '.join(missing)}. "
@@ -125,3 +138,6 @@ def _check_tokens(tokens: tuple[str, ...], path: str | None = None) -> None:
         )
     if any("\n" in token for token in tokens):
         raise InputError("a token holds a line break, which vocab.txt cannot store. Remove that token.", path=path)
+    if tokens != given:
+        logger.warning("%s: left out spaces around tokens, or blank lines after the last.", path or "vocabulary")
+    return tokens

@@ -21,6 +21,7 @@ _KIND, _VERSION = "vocabulary", 1
 _SETTINGS = ("lowercase", "strip_accents", "split_chinese")
 # Forty times the multilingual vocabulary. A larger file is a corpus or a checkpoint that was named by mistake.
 _MAX_BYTES = 40_000_000
+_MAX_TOKENS = 5_000_000
 
 
 class StoredVocabulary(NamedTuple):
@@ -53,8 +54,11 @@ def read(source: PathLike) -> StoredVocabulary:
 def write(vocabulary: StoredVocabulary) -> None:
     """The tokens come last, so that they are never found without their casing."""
     settings = {name: getattr(vocabulary, name) for name in _SETTINGS}
+    content = encode(vocabulary.tokens)
+    if paths.exists(vocabulary.path) and paths.read_bytes(vocabulary.path) != content:
+        paths.remove(vocabulary.path)  # Nor are the old tokens ever found with the new casing.
     write_stamped(settings_path(vocabulary.path), _KIND, _VERSION, settings)
-    paths.write_bytes(vocabulary.path, encode(vocabulary.tokens))
+    paths.write_bytes(vocabulary.path, content)
 
 
 def encode(tokens: tuple[str, ...]) -> bytes:
@@ -94,7 +98,8 @@ def _read_text(path: str) -> str:
 
 def _read_tokens(path: str) -> tuple[str, ...]:
     # An id is a line number, and U+2028 is a token of the Chinese vocabulary: no splitlines(), no strip().
-    return tuple(_read_text(path).replace("\r\n", "\n").removesuffix("\n").split("\n"))
+    text = _read_text(path)
+    return tuple(text.replace("\r\n" if "\n" in text else "\r", "\n").removesuffix("\n").split("\n"))
 
 
 def _read_json(path: str) -> dict[str, Any]:
@@ -107,10 +112,13 @@ def _read_json(path: str) -> dict[str, Any]:
 def _read_fast_tokenizer(path: str) -> StoredVocabulary:
     content = _read_json(path)
     model = content.get("model")
-    if not isinstance(model, dict) or model.get("continuing_subword_prefix") != "##" or "vocab" not in model:
+    model = model if isinstance(model, dict) else {}
+    if model.get("type", "WordPiece") != "WordPiece" or model.get("continuing_subword_prefix") != "##":
         raise InputError("this tokenizer is not BERT's WordPiece. Use a model of the BERT family.", path=path)
     _warn_of_extensions(content, path)
-    ids = model["vocab"]
+    ids = model.get("vocab")
+    if not isinstance(ids, dict) or not all(isinstance(i, int) and 0 <= i < _MAX_TOKENS for i in ids.values()):
+        raise InputError("its 'vocab' does not give each token an id from 0. Restore the file.", path=path)
     tokens = [""] * (max(ids.values(), default=-1) + 1)  # A token that was listed twice leaves a gap.
     for token, index in ids.items():
         tokens[index] = token

@@ -69,6 +69,10 @@ SAVED = {
     "ids-first.csv": table([(f"T-10{i}", *row) for i, row in enumerate(ROWS)]),
     "form.csv": table([("What went wrong with your order?", "Category"), *ROWS]),
     "padded.csv": table([HEADER, *ROWS], delimiter="\0", quoting=csv.QUOTE_ALL).replace("\0", ", "),
+    "half-padded.csv": table([(label, text) for text, label in [HEADER, *ROWS]], delimiter="\0")
+    .replace("\0", ", ")
+    .replace("My card is late, where is it?", '"My card is late, where is it?"')
+    .replace(', "', ',"'),
     "lines.jsonl": OBJECTS,
     "lines.txt": OBJECTS,
     "arrays.jsonl": ROWS,

@@ -22,9 +22,19 @@ def write(folder, tokens, end="\n", **config):
     return folder / "vocab.txt"
 
 
-@pytest.mark.parametrize("end", ["\n", "\r\n"])
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
 def test_an_id_is_a_line_number_whatever_the_line_holds(tmp_path, end):
     assert Vocabulary.load(write(tmp_path, UNCASED, end)).tokens == UNCASED
+
+
+@pytest.mark.parametrize("lines", [[*SPECIAL_TOKENS, "play", "", "  "], [f"{t} \t" for t in (*SPECIAL_TOKENS, "play")]])
+def test_blanks_that_an_editor_left_are_dropped_and_reported(tmp_path, caplog, lines):
+    assert Vocabulary.load(write(tmp_path, lines)).tokens == (*SPECIAL_TOKENS, "play")
+    assert "vocab.txt: left out spaces" in caplog.text
+
+
+def test_a_padded_copy_of_a_token_does_not_take_its_id(tmp_path):
+    assert Vocabulary.load(write(tmp_path, [*SPECIAL_TOKENS, "play", "", "play ", "on"])).ids["play"] == 5
 
 
 def test_a_compressed_file_with_a_byte_order_mark_is_read(tmp_path):
@@ -111,6 +121,9 @@ def test_tokens_without_case_leave_the_choice_to_the_caller(tmp_path, cased):
         ({"vocab.txt": b"a", "tokenizer_config.json": b"{"}, "tokenizer_config.json: .*JSON"),
         ({"vocab.txt": b"a", "tokenizer_config.json": b'{"do_lower_case": "no"}'}, "true or false"),
         ({"tokenizer.json": b'{"model": {"type": "BPE", "vocab": {}}}'}, "not BERT's WordPiece"),
+        ({"tokenizer.json": b'{"model": {"type": "BPE", "continuing_subword_prefix": "##"}}'}, "not BERT's WordPiece"),
+        ({"tokenizer.json": b'{"model": {"continuing_subword_prefix": "##", "vocab": ["a"]}}'}, "an id from 0"),
+        ({"tokenizer.json": b'{"model": {"continuing_subword_prefix": "##", "vocab": {"a": -1}}}'}, "an id from 0"),
     ],
 )
 def test_bad_files_are_refused_with_their_place_and_cause(tmp_path, files, message):

@@ -1,0 +1,9 @@
+import uuid
+
+import pytest
+
+
+@pytest.fixture(params=["local", "ram"])
+def folder(request, tmp_path):
+    """A folder that does not exist yet, on the local disk or on another file system."""
+    return str(tmp_path / "folder") if request.param == "local" else f"ram://{uuid.uuid4().hex}/folder"

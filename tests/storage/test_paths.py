@@ -1,0 +1,142 @@
+import errno
+import io
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from keras_bert.errors import InputError
+from keras_bert.storage import paths
+
+
+def fill(folder, *names):
+    for name in names:
+        paths.write_bytes(f"{folder}/{name}", name.encode())
+
+
+def test_a_written_file_is_there_with_its_folders_and_nothing_else(folder):
+    paths.write_bytes(f"{folder}/in/é 1.bin", b"old")
+    paths.write_bytes(f"{folder}/in/é 1.bin", b"\0new\r\n")
+    assert paths.read_bytes(f"{folder}/in/é 1.bin") == b"\0new\r\n"
+    assert paths.size(f"{folder}/in/é 1.bin") == 6
+    assert (paths.listdir(folder), paths.listdir(f"{folder}/in")) == (["in"], ["é 1.bin"])
+    assert paths.isdir(f"{folder}/in") and not paths.isdir(f"{folder}/in/é 1.bin")
+
+
+def test_an_empty_file_can_be_written(folder):
+    paths.write_bytes(f"{folder}/a", b"")
+    assert paths.read_bytes(f"{folder}/a") == b""
+
+
+def test_an_open_file_seeks_and_reads_as_a_standard_stream(folder):
+    data = bytes(range(256)) * 10_000
+    paths.write_bytes(f"{folder}/a", data)
+    with paths.open_binary(f"{folder}/a") as file:
+        assert file.read(3) == data[:3]
+        file.seek(2_000_001)
+        assert (file.read(4), file.tell()) == (data[2_000_001:2_000_005], 2_000_005)
+        file.seek(-2, io.SEEK_END)
+        assert (file.read(), file.read()) == (data[-2:], b"")
+
+
+@pytest.mark.parametrize("operation", [paths.read_bytes, paths.size])
+def test_a_missing_file_gives_the_standard_error_with_its_name(folder, operation):
+    with pytest.raises(FileNotFoundError) as raised:
+        operation(f"{folder}/a")
+    assert raised.value.filename == f"{folder}/a"
+
+
+def test_a_scheme_without_a_file_system_gives_an_os_error_that_names_it():
+    with pytest.raises(OSError, match="nosuch"):
+        paths.read_bytes("nosuch://bucket/a")
+
+
+def test_a_file_appears_only_when_it_is_whole(folder):
+    with paths.writing(f"{folder}/a") as file:
+        file.write(b"half")
+        file.flush()
+        assert not paths.exists(f"{folder}/a")
+        assert list(paths.files_under(folder)) == []
+    assert paths.read_bytes(f"{folder}/a") == b"half"
+
+
+@pytest.mark.parametrize("failure", [KeyboardInterrupt(), OSError(errno.ENOSPC, "No space left on device")])
+def test_a_failed_write_leaves_the_old_file_and_no_draft(folder, failure):
+    fill(folder, "a")
+    with pytest.raises(type(failure)) as raised, paths.writing(f"{folder}/a") as file:
+        file.write(b"half")
+        raise failure
+    assert (paths.listdir(folder), paths.read_bytes(f"{folder}/a")) == (["a"], b"a")
+    if isinstance(failure, OSError):
+        assert (raised.value.errno, raised.value.filename) == (errno.ENOSPC, f"{folder}/a")
+
+
+def test_a_killed_writer_leaves_the_old_file_and_a_draft_that_is_no_input(tmp_path):
+    fill(tmp_path, "a")
+    code = "import os, sys\nfrom keras_bert.storage import paths\nwith paths.writing(sys.argv[1]) as file:\n"
+    code += "    file.write(b'half'); file.flush(); os.kill(os.getpid(), 9)"
+    assert subprocess.run([sys.executable, "-c", code, tmp_path / "a"]).returncode == -signal.SIGKILL
+    assert (tmp_path / "a").read_bytes() == b"a"
+    assert [paths.is_unfinished(name) for name in paths.listdir(tmp_path)] == [True, False]
+    assert paths.expand(tmp_path) == [str(tmp_path / "a")]
+
+
+def test_a_library_that_wants_a_local_name_gets_one(folder):
+    with paths.writing_by_name(f"{folder}/a") as name:
+        Path(name).write_bytes(b"content")
+        assert not paths.exists(f"{folder}/a")
+    with paths.reading_by_name(f"{folder}/a") as name:
+        assert Path(name).read_bytes() == b"content"
+
+
+def test_files_are_copied_between_file_systems(folder, tmp_path):
+    fill(tmp_path, "a")
+    paths.copy(tmp_path / "a", f"{folder}/b")
+    paths.copy(f"{folder}/b", tmp_path / "c")
+    assert (tmp_path / "c").read_bytes() == b"a"
+
+
+def test_removing_takes_a_file_a_folder_or_nothing(folder):
+    fill(folder, "a", "in/b", "in/deep/c", "kept")
+    for name in ("a", "in", "missing"):
+        paths.remove(f"{folder}/{name}")
+    assert paths.listdir(folder) == ["kept"]
+
+
+def test_removing_a_link_spares_its_target(tmp_path):
+    fill(tmp_path, "real/a")
+    (tmp_path / "link").symlink_to(tmp_path / "real")
+    paths.remove(tmp_path / "link")
+    assert list(paths.files_under(tmp_path)) == [str(tmp_path / "real/a")]
+
+
+@pytest.mark.parametrize("operation", [paths.remove, lambda path: paths.write_bytes(path, b"")])
+def test_a_pipe_is_never_replaced(tmp_path, operation):
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises(InputError, match="pipe or a device"):
+        operation(tmp_path / "pipe")
+    assert (tmp_path / "pipe").is_fifo()
+
+
+def test_files_folders_and_globs_expand_in_order_to_each_file_once(folder):
+    fill(folder, "z.txt", "b.txt", "a[1].csv", "in/d.txt", "in/c.txt", "in/.hidden", "in/.git/e")
+    found = paths.expand([f"{folder}/{name}" for name in ("z.txt", "in", "*.txt", "a[1].csv")])
+    assert found == [f"{folder}/{name}" for name in ("z.txt", "in/c.txt", "in/d.txt", "b.txt", "a[1].csv")]
+
+
+def test_a_file_comes_once_under_two_spellings_and_in_a_loop_of_links(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    fill(tmp_path, "in/a", "other/b")
+    (tmp_path / "in/loop").symlink_to(tmp_path / "in")
+    (tmp_path / "in/more").symlink_to(tmp_path / "other")
+    assert paths.expand(["in", "./in/a"]) == ["in/a", "in/more/b"]
+
+
+@pytest.mark.parametrize(("name", "cause"), [("*.csv", "no file matches"), ("empty", "this folder holds no files")])
+def test_an_input_that_names_no_file_is_refused_though_others_do(folder, name, cause):
+    fill(folder, "a.txt", "empty/.hidden")
+    with pytest.raises(InputError, match=cause):
+        paths.expand([f"{folder}/a.txt", f"{folder}/{name}"])
