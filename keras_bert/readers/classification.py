@@ -61,7 +61,7 @@ def read_classification(path: PathLike, columns: Columns = INFERRED) -> Examples
     texts = [given(table, columns.text), given(table, columns.text_pair)]
     named = given(table, columns.label) or table.find(names.LABEL, texts)
     text, pair = _labelled_texts(table, columns, named)
-    label = named or label_column(table, [text, pair])
+    label = named or label_column(table, text, pair)
     report(table, {"text": text, "text_pair": pair, "label": label})
 
     def convert(cells: Cells) -> dict[str, Any]:
@@ -124,7 +124,7 @@ def read_multilabel(path: PathLike, columns: Columns = INFERRED) -> Examples:
     if flags and named is None:
         report(table, {"text": text, "text_pair": pair, "labels": flags})
         return _read_flags(table, text, pair, flags)
-    label = named or label_column(table, [text, pair])
+    label = named or label_column(table, text, pair)
     report(table, {"text": text, "text_pair": pair, "labels": label})
     examples = collect(table, lambda cells: texts_of(cells, text, pair) | {"labels": _split_labels(cells.get(label))})
     return with_label_names(merge_spellings(_from_vectors(examples), "labels"), "labels")

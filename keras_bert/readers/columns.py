@@ -3,11 +3,12 @@
 import logging
 import re
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from keras_bert.errors import nearest
 from keras_bert.readers import names
-from keras_bert.readers.cells import is_empty
+from keras_bert.readers.cells import as_index, is_empty
 from keras_bert.readers.examples import Columns
 from keras_bert.readers.numbers import is_missing, is_number
 from keras_bert.readers.tables import Table
@@ -83,7 +84,7 @@ def text_columns(table: Table, columns: Columns, taken: Taken = (), pair: bool |
     if text is None:
         unlabelled = [key for key in free if key not in names.LABELS]
         weights = {key: sum(map(_words, set(values_of(table, key)))) for key in unlabelled}
-        if not any(weights.values()) and (table.has_names or not table.titles):
+        if not any(weights.values()) and (table.has_names or len(table.titles) not in (1, 2)):
             raise table.error("no column holds text", "Name it with --text-column.")
         text = max(weights, key=weights.__getitem__, default=next(iter(table.titles)))
     if second or pair is False or (named and not pair):
@@ -104,9 +105,10 @@ def _holds_lists(table: Table, key: str) -> bool:
     return any(isinstance(row.cells.get(key), list) for row in table.sample)
 
 
-def label_column(table: Table, taken: Taken) -> str:
-    """The column whose values repeat as labels do."""
-    values = {key: values_of(table, key) for key in others(table, taken)}
+def label_column(table: Table, text: str, pair: str | None) -> str:
+    """The column whose values repeat as labels do, in the rows that have a text: the others are titles and notes."""
+    table = replace(table, sample=[row for row in table.sample if not is_empty(row.cells.get(text))] or table.sample)
+    values = {key: values_of(table, key) for key in others(table, [text, pair])}
     keys = [key for key, cells in values.items() if len(cells) < 20 or len(set(cells)) < len(cells)]
     for fits in (
         lambda cells: len(cells) > 0.8 * len(table.sample),
@@ -118,7 +120,7 @@ def label_column(table: Table, taken: Taken) -> str:
     if not keys:
         raise table.error("no column holds labels", "Give a labelled file, or name the column with --label-column.")
     if not table.has_names:  # As in CoLA, where the sources repeat too.
-        keys = [key for key in keys if set(values[key]) == {"0", "1"}] or keys
+        keys = [key for key in keys if set(map(as_index, values[key])) == {0, 1}] or keys
     if len(keys) > 1:
         raise _several(table, keys, "labels")
     return keys[0]

@@ -19,6 +19,7 @@ logger = logging.getLogger(__name__)
 
 _SAMPLE_ROWS = 500
 _TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".psv")
+_FENCE = re.compile(r"```\w*\s*")
 _TOTAL = re.compile(r"\s*((grand )?total|sum|average|mean):?\s*", re.IGNORECASE)
 
 
@@ -55,8 +56,29 @@ def _plain_lines(path: str, lines: Iterator[str], first: str) -> Table:
     return Table(path, {"text": "plain lines"}, True, [], rows)
 
 
+def _unfenced(path: str, lines: Iterator[str]) -> Iterator[str]:
+    """Without the fences of a Markdown code block around the whole file. The lines keep their numbers."""
+    first = next(lines, None)
+    if first is None or not _FENCE.fullmatch(first):
+        yield from itertools.chain([] if first is None else [first], lines)
+        return
+    logger.warning("%s: skipped the Markdown fences around the rows.", path)
+    yield ""
+    held: list[str] = []  # A fence closes the block only if nothing follows it.
+    for line in lines:
+        if line.strip():
+            yield from held
+            held = []
+        if held or line.strip() == "```":
+            held.append(line)
+        else:
+            yield line
+
+
 def _from_lines(path: str, lines: Iterator[str], part: str | None, columns: Columns, plain: bool, count: int) -> Table:
     given, suffix, blanks = _given(columns), suffix_of(path), 0
+    if suffix in (*_TABLE_SUFFIXES, *json_records.SUFFIXES):
+        lines = _unfenced(path, lines)
     while (line := next(lines, None)) is not None and not line.strip():
         blanks += 1
     lines, first = itertools.chain([line] if line else [], lines), (line or "")[:100_000]

@@ -1,11 +1,12 @@
 """Unlabelled rows, streamed."""
 
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from keras_bert.errors import InputError
 from keras_bert.readers import conll, names
-from keras_bert.readers.cells import CellError, as_text, as_words
+from keras_bert.readers.cells import CellError, as_text, as_words, is_empty
 from keras_bert.readers.choice import choice_columns
 from keras_bert.readers.collecting import Cells, collect, texts_of
 from keras_bert.readers.columns import given, report, text_columns
@@ -17,6 +18,8 @@ from keras_bert.readers.tables import Table
 from keras_bert.storage import paths as files
 from keras_bert.storage import streams
 from keras_bert.storage.paths import PathLike
+
+logger = logging.getLogger(__name__)
 
 Convert = Callable[[Cells], dict[str, Any]]
 
@@ -96,14 +99,17 @@ def _rows_of(path: str | None, required: Sequence[str], optional: Sequence[str],
         yield from ({"words": sentence.words} for sentence in conll.sentences(streams.read_lines(path), columns, path))
         return
     with open_table(path, columns, plain=len(set(required) - {"words", "sentences"}) <= 1, live=True) as table:
-        convert = None
+        convert, empty = None, 0
         for line, cells in table.rows:
+            empty += all(map(is_empty, cells.values()))
             convert = convert or _converter(table, required, optional, columns)
             try:
                 row = convert(cells)
             except CellError as error:
                 raise InputError(str(error), path=table.path, line=line) from error
             yield row
+    if empty:
+        logger.info("%s: %d rows are empty. Each has a result, so that results and rows line up.", table.path, empty)
 
 
 def read_inputs(

@@ -3,7 +3,7 @@
 from typing import Any
 
 from keras_bert.readers import names
-from keras_bert.readers.cells import CellError, as_index, as_text, as_texts, unpacked
+from keras_bert.readers.cells import CellError, as_index, as_text, as_texts, shown, unpacked
 from keras_bert.readers.collecting import Cells, MissingError, collect, required_text
 from keras_bert.readers.columns import given, is_prose, length_of, others, report, text_columns
 from keras_bert.readers.examples import INFERRED, Columns, Examples
@@ -28,12 +28,14 @@ def document_of(value: Any) -> dict[str, Any]:
 
 
 def _sentence_labels(value: Any, sentences: list[str]) -> list[int]:
-    labels = [as_index(label) for label in as_texts(value, "the sentence labels")]
-    if len(labels) != len(sentences) or not set(labels) <= {0, 1}:
+    labels = as_texts(value, "the sentence labels")
+    if len(labels) != len(sentences):
         raise CellError(
             f"there are {len(sentences)} sentences and {len(labels)} labels. Give each sentence a 0 or a 1."
         )
-    return [int(label == 1) for label in labels]
+    if wrong := [label for label in labels if as_index(label) not in (0, 1)]:
+        raise CellError(f"a sentence has the label {shown(wrong[0])}. Give each sentence a 0 or a 1.")
+    return [int(as_index(label) == 1) for label in labels]
 
 
 def read_summaries(path: PathLike, columns: Columns = INFERRED) -> Examples:

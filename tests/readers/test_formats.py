@@ -73,6 +73,8 @@ SAVED = {
     .replace("\0", ", ")
     .replace("My card is late, where is it?", '"My card is late, where is it?"')
     .replace(', "', ',"'),
+    "fenced.csv": f"```csv\n{table([HEADER, *ROWS])}```\n\n",
+    "fenced.json": f"```json\n{json.dumps(OBJECTS, indent=1)}\n```",
     "lines.jsonl": OBJECTS,
     "lines.txt": OBJECTS,
     "arrays.jsonl": ROWS,
@@ -175,6 +177,18 @@ def test_columns_are_named_or_numbered(write, columns):
     assert pairs(path, **columns) == [("first", "a"), ("second", "b")]
 
 
+def test_a_fence_inside_a_fenced_file_is_text(write):
+    examples = read_classification(write("a.csv", '```\ntext,label\n"run\n```\n\nit",a\nlast,b\n```\n'))
+    assert ([row["text"] for row in examples.rows], examples.lines) == (["run\n```\n\nit", "last"], [3, 7])
+
+
+@pytest.mark.parametrize("labels", [("0", "1"), ("0.0", "1.0")])
+def test_titles_above_a_table_without_a_header_do_not_become_its_labels(write, labels):
+    rows = [(source, labels[i % 2], text) for source in ("gj04", "cj99") for i, (text, _) in enumerate(ROWS)]
+    path = write("a.tsv", table([("Export", "", ""), ("Monday", "", ""), *rows], delimiter="\t"))
+    assert pairs(path) == [(text, label) for _, label, text in rows]
+
+
 def test_rows_know_their_lines(write):
     assert read_classification(write("a.csv", 'text,label\n\n"two\nlines",a\nlast,b\n')).lines == [3, 5]
     assert read_classification(write("a.json", json.dumps([{"text": "[{", "label": "a"}] * 2, indent=1))).lines == [
@@ -209,6 +223,7 @@ FAULTS = {
     "short.csv": ("one, two,a\nthree, four,b\nfive,a\n", "line 3: this row has 2 cells"),
     "quote.csv": ('text,label\nfine,a\n"a "b", c",b\n', "line 3: a quote in this row"),
     "unlabelled.tsv": ("index\tsentence\n0\tgood film\n1\tbad film\n", "no column holds labels"),
+    "ids.tsv": ("gj04\t1\t\ngj04\t0\t\n", "no column holds text"),
     "two.csv": ("text,team,urgency\nx,a,low\ny,a,low\nz,b,high\n", "'team' or 'urgency' may hold the labels"),
     "broken.jsonl": ('{"text": "a", "label": 1}\n\n{"text": "b",\n', "line 3: this is not valid JSON"),
     "cut.json": ('[\n{"text": "a", "label": 1},\n{"text"', "line 3: .* ends too early"),

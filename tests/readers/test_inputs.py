@@ -53,6 +53,11 @@ def test_a_table_may_have_a_text_alone(write, content):
     assert texts(write("a.csv", content)) == ["good, really", "", "bad one"]
 
 
+def test_empty_rows_are_counted_aloud(write, caplog):
+    assert texts(write("a.csv", "id,text\n1,a\n,\n\n")) == ["a", "", ""]
+    assert "2 rows are empty" in caplog.text
+
+
 def test_a_table_without_a_header_keeps_its_first_row_and_leaves_its_labels(write, stdin, caplog):
     content = 'He said "stop\tneg\nfine" by me\tpos\n'
     assert texts(write("a.tsv", content)) == ['He said "stop', 'fine" by me']

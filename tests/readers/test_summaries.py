@@ -31,3 +31,8 @@ def test_documents_come_split_or_whole_with_their_references(write, record, row)
 def test_each_sentence_needs_a_label(write):
     with pytest.raises(InputError, match="line 1: there are 2 sentences and 1 labels"):
         read_summaries(write("a.jsonl", [{"sentences": SENTENCES, "labels": [1], "summary": "Rain."}]))
+
+
+def test_a_sentence_label_that_is_neither_0_nor_1_is_named(write):
+    with pytest.raises(InputError, match="line 1: a sentence has the label 'n/a'"):
+        read_summaries(write("a.jsonl", [{"sentences": SENTENCES, "labels": [1, "n/a"], "summary": "Rain."}]))
