@@ -1,6 +1,5 @@
 """The default runner: Beam's `FnApiRunner`, with a worker process for each core."""
 
-import argparse
 import contextlib
 import fcntl
 import os
@@ -25,15 +24,10 @@ def _cores() -> int:
 
 
 def worker_count(options: PipelineOptions, text_size: int) -> int:
-    asked = options.view_as(DirectOptions).get_all_options(current_only=True, add_extra_args_fn=_no_default)
-    if asked["direct_num_workers"] is not None:
-        return int(asked["direct_num_workers"]) or _cores()
+    if asked := options.view_as(DirectOptions).direct_num_workers:
+        return int(asked)
     memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
     return max(1, min(_cores(), memory // _MEMORY_PER_WORKER, text_size // _TEXT_PER_WORKER))
-
-
-def _no_default(parser: argparse.ArgumentParser) -> None:
-    parser.set_defaults(direct_num_workers=None)
 
 
 @contextlib.contextmanager

@@ -6,6 +6,9 @@ import os
 import sys
 import threading
 
+# TensorFlow imports Keras, which imports these if it can. They would add half again to a worker's start-up.
+_NOT_NEEDED = ("matplotlib", "pandas", "scipy", "sklearn")
+
 
 def _exit_with_the_job(lock_path: str) -> None:
     """The launcher holds this lock until the job ends, fails or is killed."""
@@ -19,6 +22,7 @@ def _exit_with_the_job(lock_path: str) -> None:
 def main() -> None:
     threading.Thread(target=_exit_with_the_job, args=sys.argv[1:], daemon=True).start()
     logging.disable()  # A failure goes back to the launcher, which shows it once.
+    sys.modules.update(dict.fromkeys(_NOT_NEEDED))  # type: ignore[arg-type]
     from apache_beam.runners.worker import sdk_worker_main
 
     sdk_worker_main.main([])

@@ -7,7 +7,14 @@ import importlib.util
 from collections.abc import Sequence
 from typing import NoReturn
 
-from apache_beam.options.pipeline_options import PipelineOptions, SetupOptions, StandardOptions, WorkerOptions
+from apache_beam.options.pipeline_options import (
+    DirectOptions,
+    PipelineOptions,
+    PortableOptions,
+    SetupOptions,
+    StandardOptions,
+    WorkerOptions,
+)
 
 from keras_bert.errors import InputError, nearest
 
@@ -16,6 +23,10 @@ DASK = "apache_beam.runners.dask.dask_runner.DaskRunner"
 
 # Beam's DirectRunner would try Prism first, which downloads a binary. Its list of names lacks Dask.
 _ALIASES = {"direct": LOCAL, "switchingdirect": LOCAL, "fnapi": LOCAL, "dask": DASK}
+_IMAGE_OPTIONS = {"dataflow": "--sdk_container_image", "flink": "--environment_config", "spark": "--environment_config"}
+# Our elements are megabytes of work each, and Dask keeps a partition's output in memory, so partitions should be many.
+# But each `GroupByKey` costs the scheduler dozens of tasks for every one of them.
+_DASK_PARTITIONS = 512
 
 
 def _runner_name(given: str | None) -> str:
@@ -47,13 +58,15 @@ def _check(arguments: list[str]) -> None:
     PipelineOptions([]).get_all_options(add_extra_args_fn=parse)
 
 
-def _check_packaging(options: PipelineOptions) -> None:
-    """Dataflow would find out after minutes of starting machines."""
-    setup, image = options.view_as(SetupOptions), options.view_as(WorkerOptions).sdk_container_image
-    if not (image or setup.extra_packages or setup.setup_file or setup.requirements_file):
+def _check_packaging(options: PipelineOptions, image_option: str) -> None:
+    """Beam's stock image lacks this package, which a cluster would find out after minutes of starting machines."""
+    setup, portable = options.view_as(SetupOptions), options.view_as(PortableOptions)
+    staged = setup.extra_packages or setup.setup_file or setup.requirements_file
+    image = options.view_as(WorkerOptions).sdk_container_image or portable.environment_config
+    if not (staged or image or portable.environment_options or portable.environment_type not in (None, "DOCKER")):
         raise InputError(
-            "Dataflow's workers need keras-bert-kit. Pass its wheel as --extra_package, "
-            "or an image that has it as --sdk_container_image."
+            "this runner's workers need keras-bert-kit. Pass its wheel as --extra_package, "
+            f"or an image that has it as {image_option}."
         )
 
 
@@ -70,11 +83,15 @@ def parse_options(arguments: Sequence[str]) -> PipelineOptions:
             raise InputError("the Dask runner is not installed. Run: pip install 'keras-bert-kit[dask]'.")
         importlib.import_module(DASK.rpartition(".")[0])  # It registers its options.
         if not any(argument.startswith(("--dask_npartitions", "--dask_partition_size")) for argument in arguments):
-            # Our elements are megabytes of work each, and Dask keeps a partition's output in memory.
-            arguments.append("--dask_partition_size=1")
+            arguments.append(f"--dask_npartitions={_DASK_PARTITIONS}")
     if arguments:
         _check(arguments)
-    options = PipelineOptions([*arguments, f"--runner={runner}"])
-    if "dataflow" in runner.lower():
-        _check_packaging(options)
+    # Beam's default is one local worker. With 0 their number is left to us.
+    defaults = ["--direct_num_workers=0"] if runner == LOCAL else []
+    options = PipelineOptions([*defaults, *arguments, f"--runner={runner}"])
+    if options.view_as(DirectOptions).direct_num_workers < 0:
+        _refuse("--direct_num_workers cannot be negative")
+    for engine, image_option in _IMAGE_OPTIONS.items():
+        if engine in runner.rpartition(".")[2].lower():
+            _check_packaging(options, image_option)
     return options

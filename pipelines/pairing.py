@@ -101,7 +101,10 @@ def choose_pairs(passages: Passages, settings: PrepareSettings, seed: int) -> Pa
 
 
 def truncate(pairs: Pairs, room: int) -> Pairs:
-    """Shorten the longer segment first, at the outer ends, so that a next segment still follows without a gap."""
+    """Shorten the longer segment first, at the outer ends, so that a next segment still follows without a gap.
+
+    Swapped segments are cut at the record's outer ends too: a ragged edge in the middle would give the label away.
+    """
     (first_start, first_end), (second_start, second_end) = pairs.first.T, pairs.second.T
     first = np.minimum(first_end - first_start, np.maximum(room - (second_end - second_start), (room + 1) // 2))
     second = np.minimum(second_end - second_start, room - first)

@@ -8,10 +8,11 @@ from typing import Any
 import apache_beam as beam
 
 from keras_bert.errors import InputError
-from keras_bert.records.manifest import MANIFEST, read_manifest, start_folder
+from keras_bert.records.manifest import IN_PROGRESS, MANIFEST, read_manifest, start_folder
 from keras_bert.settings import Config, load_settings
 from keras_bert.storage import paths
 from keras_bert.text.vocabulary import Vocabulary
+from keras_bert.text.vocabulary_files import TOKENS_FILE
 from keras_bert_pipelines.corpus import Corpus, ReadDocuments
 from keras_bert_pipelines.examples import MakeExamples
 from keras_bert_pipelines.masks import MaskTokens
@@ -27,6 +28,14 @@ logger = logging.getLogger(__name__)
 
 _SCRATCH = ".scratch"
 _DAMAGE_SHOWN = 20
+
+
+def _check_no_other_vocabulary(folder: str, vocabulary: Vocabulary) -> None:
+    """In a folder that is not one of records, it may be a model's, or the only copy."""
+    stored = paths.join(folder, TOKENS_FILE)
+    is_records = any(paths.exists(paths.join(folder, name)) for name in (MANIFEST, IN_PROGRESS))
+    if not is_records and paths.exists(stored) and Vocabulary.load(stored).tokens != vocabulary.tokens:
+        raise InputError("another vocabulary would replace this one. Choose another --output.", path=stored)
 
 
 class PrepareRecords(beam.PTransform):
@@ -55,6 +64,8 @@ class PrepareRecords(beam.PTransform):
 
     def expand(self, documents: beam.PCollection) -> beam.PCollection:
         vocabulary, settings, scratch = self._vocabulary, self._settings, self._scratch
+        if not self._overwrite:
+            _check_no_other_vocabulary(self._output, vocabulary)
         start_folder(self._output, overwrite=self._overwrite)
         return (
             documents

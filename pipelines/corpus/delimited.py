@@ -54,9 +54,7 @@ def _dialect(source: Source, head: str) -> Source:
         rows = _sample(head, candidate)
         width, share = _shape(rows)
         # Commas are in any prose, and the other delimiters are not.
-        return width > 1 and share > 0.7, round(share, 1) + 0.01 * (
-            candidate.delimiter != ","
-        ) + 0.02 * candidate.quoted
+        return width > 1 and share > 0.7, round(share, 1) + 0.01 * (candidate.delimiter != ",")
 
     candidates = [dataclasses.replace(source, delimiter=delimiter) for delimiter in _DELIMITERS]
     first = head.lstrip().partition("\n")[0].strip().strip('"')

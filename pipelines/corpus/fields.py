@@ -27,7 +27,7 @@ def choose(lengths: Mapping[str, int], wanted: str | int | None, path: str) -> t
             return names[int(wanted) - 1], ()
         hint = nearest(str(wanted), names)
         raise FieldError(f"there is no field '{wanted}'.{hint} Set text_field to one of: {listed}.", path=path)
-    if name := usual_name(name for name in names if lengths[name]):
+    if name := usual_name(name for name in names if lengths[name]) or usual_name(names):
         return name, ()
     if not any(lengths.values()):
         raise InputError(f"no field holds text. The fields are: {listed}.", path=path)

@@ -14,6 +14,7 @@ from keras_bert_pipelines.corpus.settings import CorpusSettings, Format
 from keras_bert_pipelines.corpus.source import Source
 
 _HEAD = 1 << 18
+_JSON_SUFFIX = re.compile(r"\.(jsonl?|ndjson)(\.(gz|bz2|xz|zstd?))?$", re.IGNORECASE)
 
 
 class TextFormat(NamedTuple):
@@ -67,6 +68,8 @@ def _marked_format(path: str, head: str, wanted: str | int | None) -> Format | N
         return "jsonl"
     if json_records.JSON_START.match(start) or re.match(r"\[\s*\[\s*[\[{\"]", start):
         return "json"
+    if suffix := _JSON_SUFFIX.search(path):  # Broken JSON must not pass for prose.
+        return "json" if suffix[1].lower() == "json" else "jsonl"
     if wiki.WIKITEXT_START.match(start):
         return "wikitext"
     if re.match(r"<\?xml|<!doctype|<html|\{\\rtf", start, re.IGNORECASE):

@@ -24,6 +24,8 @@ _SENTENCE_END = re.compile(r"[.!?…。！？؟।][\"'”’»)\]」』）]*$")
 # The longest single works are a little smaller.
 _LARGEST_BOOK = 8 << 20
 _TAKEN_FOR_LINES = "each line was taken for a document. If the lines are paragraphs of one, pass --format file."
+_FEW_BLOCKS = 3
+_FEW_GAPS = "its few blank lines were taken for the ends of documents. If each line is one, pass --format lines."
 _TAKEN_FOR_ONE = "taken for one document, with blank lines between its sentences. If it is not, pass --format."
 
 
@@ -86,7 +88,8 @@ def recognise(source: Source, head: str, size: int, alone: bool) -> Source:
     if are_sentences and (in_blocks or holds_many or len(blocks) == 1):
         return dataclasses.replace(source, format="sentences")
     if in_blocks:
-        return as_paragraphs
+        doubtful = holds_many and len(blocks) <= _FEW_BLOCKS
+        return dataclasses.replace(as_paragraphs, notes=source.notes + (_FEW_GAPS,) * doubtful)
     typical = statistics.median(map(len, lines))
     if holds_many or (len(blocks) == 1 and (typical > 4000 or (typical > 500 and size > 200 * typical))):
         return dataclasses.replace(source, format="lines", notes=(*source.notes, _TAKEN_FOR_LINES))

@@ -1,0 +1,67 @@
+import logging
+
+import pytest
+from apache_beam.options.pipeline_options import StandardOptions
+
+from keras_bert import progress
+from keras_bert.errors import InputError
+from keras_bert_pipelines import local_runner, milestones
+from keras_bert_pipelines.options import parse_options
+from keras_bert_pipelines.runner import Job
+
+
+@pytest.mark.parametrize(
+    ("arguments", "runner"),
+    [
+        ("", "FnApiRunner"),
+        ("--runner DirectRunner", "FnApiRunner"),
+        ("--runner=DataflowRunner --extra_package=kit.whl", "DataflowRunner"),
+        ("--runner=DataflowRunner --sdk_container_image=kit", "DataflowRunner"),
+        ("--runner=FlinkRunner --environment_config=kit", "FlinkRunner"),
+        ("--runner=SparkRunner --environment_type=LOOPBACK", "SparkRunner"),
+    ],
+)
+def test_the_runner_is_always_named(arguments, runner):
+    assert parse_options(arguments.split()).view_as(StandardOptions).runner == runner
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("--tmp_location=x", "unknown Beam option '--tmp_location'. Did you mean '--temp_location'"),
+        ("--runner=FlnkRunner", "Did you mean 'FlinkRunner'"),
+        ("--direct_num_workers=two", "invalid int value"),
+        ("--direct_num_workers=-1", "cannot be negative"),
+        ("--runner", "expected one argument"),
+        ("--runner=DataflowRunner", "--extra_package, or an image that has it as --sdk_container_image"),
+        ("--runner=FlinkRunner", "--extra_package, or an image that has it as --environment_config"),
+        ("--runner=SparkRunner --environment_type=DOCKER", "workers need keras-bert-kit"),
+    ],
+)
+def test_a_wrong_option_is_refused_with_the_way_out(arguments, message):
+    with pytest.raises(InputError, match=message):
+        parse_options(arguments.split())
+
+
+@pytest.mark.parametrize(
+    ("arguments", "size", "workers"),
+    [("", 2**20, 1), ("", 2**40, 2), ("--direct_num_workers=5", 1, 5), ("--direct_num_workers=1", 2**40, 1)],
+)
+def test_a_large_corpus_gets_all_cores_and_a_small_one_no_extra_process(monkeypatch, arguments, size, workers):
+    monkeypatch.setattr(local_runner, "_cores", lambda: 2)
+    assert local_runner.worker_count(parse_options(arguments.split()), size) == workers
+
+
+def test_jobs_that_share_a_temporary_location_get_a_folder_each(tmp_path):
+    first, second = (Job([f"--temp_location={tmp_path}"], scratch="unused", text_size=0).scratch for _ in range(2))
+    assert first != second and first.startswith(f"{tmp_path}/")
+
+
+def test_progress_counts_a_repeated_task_once(tmp_path, monkeypatch, caplog):
+    monkeypatch.setattr(progress, "_SECONDS_BETWEEN_LINES", -1)
+    caplog.set_level(logging.INFO)
+    with milestones.Watcher(str(tmp_path)) as watcher:
+        for task in ("a", "a", "b"):
+            milestones.reach(str(tmp_path), "Reading", task, 0.25)
+            watcher.look()
+    assert [message.split()[1] for message in caplog.messages] == ["25/100", "25/100", "50/100"]

@@ -1,0 +1,171 @@
+"""The command in a process of its own, on workers in others. All of them listen and connect on this machine."""
+
+import contextlib
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+from corpora import TRACEABLE, TraceableCorpus, checksums, write_json_lines
+
+from keras_bert_pipelines import prepare
+
+pytestmark = pytest.mark.integration
+
+BIN = Path(sys.executable).parent
+SETTINGS = {"dupe_factor": 3, "tokens_per_shard": 400_000}
+TWO_WORKERS = "--direct_num_workers=2"
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """A file that is large enough to be divided, and the records that one worker makes of it."""
+    folder = tmp_path_factory.mktemp("runners")
+    TRACEABLE.save(folder)
+    write_json_lines(folder / "corpus.jsonl", TraceableCorpus(1500, sentences=(80, 160)).texts)
+    prepare(folder / "corpus.jsonl", TRACEABLE, folder / "expected", beam_args=["--direct_num_workers=1"], **SETTINGS)
+    return folder
+
+
+@pytest.fixture
+def start(tmp_path):
+    """Starts programs, and ends them with all that they started."""
+    started = []
+
+    def start(*command):
+        with open(log := tmp_path / f"{len(started)}.log", "w") as errors:
+            process = subprocess.Popen(
+                list(map(str, command)), stdout=subprocess.DEVNULL, stderr=errors, cwd=tmp_path, start_new_session=True
+            )
+        process.log = log
+        started.append(process)
+        return process
+
+    yield start
+    for process in started:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+
+
+@pytest.fixture
+def launch(start, folder, tmp_path):
+    def launch(*beam_args, corpus=folder / "corpus.jsonl"):
+        flags = "--input", corpus, "--vocab", folder / "vocab.txt", "--config", folder / "expected/prepare.yaml"
+        return start(BIN / "keras-bert", "prepare", *flags, "--output", tmp_path / "records", "--", *beam_args)
+
+    return launch
+
+
+def wait_for(condition, *running):
+    deadline = time.monotonic() + 300
+    while not (result := condition()):
+        assert time.monotonic() < deadline
+        assert all(process.poll() is None for process in running), running[0].log.read_text()
+        time.sleep(0.01)
+    return result
+
+
+def wait_for_stage(stage, job, tmp_path):
+    wait_for(lambda: list(tmp_path.glob(f"records/.scratch/progress/{stage}*")), job)
+
+
+def assert_same_records(job, folder, tmp_path):
+    assert job.wait(600) == 0, job.log.read_text()
+    assert checksums(tmp_path / "records") == checksums(folder / "expected")
+
+
+def workers_of(job):
+    return [child for child in psutil.Process(job.pid).children(recursive=True) if not child.children()]
+
+
+def have_ended(processes):
+    def has_ended(process):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            return process.status() == psutil.STATUS_ZOMBIE
+        return True
+
+    return all(map(has_ended, processes))
+
+
+def test_a_killed_job_is_refused_and_two_workers_then_write_what_one_does(launch, folder, tmp_path, run_cli):
+    job = launch(TWO_WORKERS)
+    wait_for_stage("Writing", job, tmp_path)
+    assert len(workers := workers_of(job)) == 2
+    job.kill()
+    wait_for(lambda: have_ended(workers))
+    assert list(tmp_path.glob("records/*.tfrecord"))
+    outcome = run_cli("pretrain", "--data", tmp_path / "records", "--vocab", folder, "--output", tmp_path / "model")
+    assert outcome.status == 2 and "was stopped" in outcome.stderr
+
+    job = launch(TWO_WORKERS)
+    assert_same_records(job, folder, tmp_path)
+    assert all(line.startswith(("Reading", "Pairing", "Writing", "warning")) for line in job.log.open())
+
+
+@pytest.mark.parametrize(("victim", "status", "message"), [("worker", 2, "was killed"), ("job", 130, "interrupted")])
+def test_a_dead_worker_or_an_interrupt_ends_the_job_with_one_message(launch, tmp_path, victim, status, message):
+    job = launch(TWO_WORKERS)
+    wait_for_stage("Reading", job, tmp_path)
+    workers = workers_of(job)
+    if victim == "worker":
+        workers[0].kill()
+    else:
+        os.killpg(job.pid, signal.SIGINT)
+    assert job.wait(120) == status
+    assert message in job.log.read_text().splitlines()[-1] and "Traceback" not in job.log.read_text()
+    wait_for(lambda: have_ended(workers))
+    assert (tmp_path / "records/IN_PROGRESS").exists()
+
+
+def assert_complains_once(launch, tmp_path, beam_option):
+    job = launch(*beam_option, corpus=write_json_lines(tmp_path / "one.jsonl", ["D0w0. D0w1."]))
+    assert job.wait(300) == 2
+    _, message = job.log.read_text().splitlines()
+    assert message.startswith("error: the corpus is a single document") and message.endswith("objective=none.")
+
+
+def test_a_local_workers_complaint_arrives_as_one_message(launch, tmp_path):
+    assert_complains_once(launch, tmp_path, [TWO_WORKERS])
+
+
+def test_a_dask_cluster_writes_the_same_records_even_when_a_worker_is_killed(start, launch, folder, tmp_path):
+    from distributed import Client
+
+    file = tmp_path / "scheduler.json"
+    loopback = "--host=127.0.0.1", "--no-dashboard", "--dashboard-address=127.0.0.1:0", f"--scheduler-file={file}"
+    scheduler = start(BIN / "dask", "scheduler", "--port=0", *loopback)
+    wait_for(lambda: file.exists() and file.read_text().endswith("}"), scheduler)
+    address = json.loads(file.read_text())["address"]
+    workers = [start(BIN / "dask", "worker", "--nthreads=1", "--no-nanny", *loopback) for _ in range(2)]
+    on_dask = "--runner=DaskRunner", f"--dask_client_address={address}"
+
+    with Client(address, set_as_default=False) as client:
+        client.wait_for_workers(2, timeout=120)
+        assert_complains_once(launch, tmp_path, on_dask)
+        assert_same_records(launch(*on_dask), folder, tmp_path)
+        assert list(client.run(lambda: "tensorflow" in sys.modules).values()) == [True, True]  # Both tokenised.
+
+    (tmp_path / "records").rename(tmp_path / "undisturbed")
+    job = launch(*on_dask)
+    wait_for_stage("Pairing", job, tmp_path)
+    workers[0].kill()
+    assert not (tmp_path / "records/manifest.json").exists()
+    assert_same_records(job, folder, tmp_path)
+
+
+def test_a_job_server_gets_the_job_as_flink_and_spark_do_and_writes_the_same_records(start, launch, folder, tmp_path):
+    file = tmp_path / "port"
+    server = start(sys.executable, "-m", "apache_beam.runners.portability.local_job_service_main", "--port_file", file)
+    wait_for(file.exists, server)
+    options = "--runner=PortableRunner", f"--job_endpoint=localhost:{file.read_text()}", "--environment_type=LOOPBACK"
+    assert_same_records(launch(*options), folder, tmp_path)
+    (tmp_path / "records").rename(tmp_path / "finished")
+    job = launch(*options, corpus=write_json_lines(tmp_path / "one.jsonl", ["D0w0. D0w1."]))
+    assert job.wait(300) == 2
+    assert job.log.read_text().splitlines()[-1].startswith("error: the corpus is a single document")
