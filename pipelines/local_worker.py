@@ -7,7 +7,7 @@ import sys
 import threading
 
 # TensorFlow imports Keras, which imports these if it can. They would add half again to a worker's start-up.
-_NOT_NEEDED = ("matplotlib", "pandas", "scipy", "sklearn")
+_NOT_NEEDED = ("matplotlib", "scipy", "sklearn")
 
 
 def _exit_with_the_job(lock_path: str) -> None:

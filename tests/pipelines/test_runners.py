@@ -96,7 +96,8 @@ def have_ended(processes):
 def test_a_killed_job_is_refused_and_two_workers_then_write_what_one_does(launch, folder, tmp_path, run_cli):
     job = launch(TWO_WORKERS)
     wait_for_stage("Writing", job, tmp_path)
-    assert len(workers := workers_of(job)) == 2
+    workers = workers_of(job)
+    assert len(workers) == 2
     job.kill()
     wait_for(lambda: have_ended(workers))
     assert list(tmp_path.glob("records/*.tfrecord"))
