@@ -3,7 +3,7 @@ from typing import Annotated
 import typer
 
 from keras_bert.cli import options
-from keras_bert.tasks.catalogue import TASKS
+from keras_bert.tasks.catalogue import TASKS, check_task_name
 
 
 def command(
@@ -18,6 +18,8 @@ def command(
     learning_rate: options.LearningRate = None,
     max_seq_length: options.MaxSeqLength = None,
     shots: Annotated[int | None, typer.Option(metavar="K", help="Train on only K examples of each class.")] = None,
+    sweep_rates: Annotated[str | None, typer.Option(metavar="X,Y", help="Try these rates; keep the best.")] = None,
+    sweep_seeds: Annotated[str | None, typer.Option(metavar="M,N", help="Try these seeds; keep the best.")] = None,
     seed: options.Seed = None,
     strategy: options.Strategy = None,
     text_column: options.TextColumn = None,
@@ -28,6 +30,7 @@ def command(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Train a model for a task on labelled examples. The same command continues a stopped run."""
+    check_task_name(task)
     settings = options.overrides(
         assignments,
         epochs=epochs,
@@ -35,6 +38,8 @@ def command(
         learning_rate=learning_rate,
         max_seq_length=max_seq_length,
         shots=shots,
+        sweep_rates=None if sweep_rates is None else sweep_rates.split(","),
+        sweep_seeds=None if sweep_seeds is None else sweep_seeds.split(","),
         seed=seed,
         strategy=strategy,
     )

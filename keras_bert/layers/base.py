@@ -22,6 +22,12 @@ class BertLayer(keras.layers.Layer):
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "config": self.config.model_dump()}
 
+    def built_part(self, layer: keras.layers.Layer, shape: Shape) -> keras.layers.Layer:
+        """Keras does not hand `trainable=False` down to the layers that a frozen layer makes in its `build`."""
+        layer.build(shape)
+        layer.trainable = self.trainable
+        return layer
+
     def new_initializer(self) -> keras.Initializer:
         """A new object each time: one initialiser, used twice, gives the same numbers twice."""
         return keras.initializers.TruncatedNormal(stddev=self.config.initializer_range)
@@ -29,14 +35,12 @@ class BertLayer(keras.layers.Layer):
     def new_dense(self, name: str, inputs: int, units: int, dtype: str | None = None) -> keras.layers.Dense:
         initializer = self.new_initializer()
         layer = keras.layers.Dense(units, kernel_initializer=initializer, dtype=dtype or self.dtype_policy, name=name)
-        layer.build((None, inputs))
-        return layer
+        return self.built_part(layer, (None, inputs))
 
     def new_norm(self, name: str, width: int) -> keras.layers.LayerNormalization:
         epsilon = self.config.layer_norm_epsilon
         layer = keras.layers.LayerNormalization(epsilon=epsilon, dtype=self.dtype_policy, name=name)
-        layer.build((None, None, width))
-        return layer
+        return self.built_part(layer, (None, None, width))
 
     def activate(self, x: Tensor) -> Tensor:
         if self.config.activation == "gelu":

@@ -38,11 +38,11 @@ class EncoderBlock(BertLayer):
         return {**super().get_config(), "recompute": self.recompute}
 
     def build(self, hidden_shape: Shape) -> None:
-        self.attention = SelfAttention(self.config, dtype=self.dtype_policy, name="attention")
-        self.attention.build(hidden_shape)
+        attention = SelfAttention(self.config, dtype=self.dtype_policy, name="attention")
+        self.attention = self.built_part(attention, hidden_shape)
         self.attention_norm = self.new_norm("attention_norm", self.config.hidden_size)
-        self.feed_forward = FeedForward(self.config, dtype=self.dtype_policy, name="feed_forward")
-        self.feed_forward.build(hidden_shape)
+        feed_forward = FeedForward(self.config, dtype=self.dtype_policy, name="feed_forward")
+        self.feed_forward = self.built_part(feed_forward, hidden_shape)
         self.feed_forward_norm = self.new_norm("feed_forward_norm", self.config.hidden_size)
 
     def call(

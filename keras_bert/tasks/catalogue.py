@@ -22,8 +22,12 @@ TASKS = {
 }
 
 
-def task_class(name: str) -> "type[Task]":
+def check_task_name(name: str) -> None:
     if name not in TASKS:
         raise InputError(f"unknown task '{name}'.{nearest(name, TASKS)} The tasks are {', '.join(TASKS)}.")
+
+
+def task_class(name: str) -> "type[Task]":
+    check_task_name(name)
     found: type[Task] = pkgutil.resolve_name(TASKS[name])
     return found

@@ -1,7 +1,7 @@
 """A vector for a text, and on request one for each token."""
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal
 
 import keras
@@ -60,6 +60,10 @@ class Embed(Task):
         if len(values := {row.get("value") for row in examples.rows}) == 1 and None not in values:
             raise examples.error(0, "every pair has the same score. If all are similar, remove the scores' column.")
         return {}
+
+    @classmethod
+    def inherit(cls, stored: Mapping[str, Any], inferred: Mapping[str, Any]) -> dict[str, Any]:
+        return {name: stored[name] for name in ("pooling", "normalize", "layers") if name in stored}
 
     def training_arrays(self, tokenizer: Tokenizer, rows: Sequence[Row]) -> dict[str, np.ndarray]:
         """`[CLS] text [SEP] [CLS] text_pair [SEP]`, as two sequences of one row."""

@@ -29,6 +29,10 @@ def _measure(batch: Tensors, outputs: Tensors) -> Tensors:
     return {"loss": tf.nn.sigmoid_cross_entropy_with_logits(batch["labels"], outputs["logits"])}
 
 
+def _mean_words(texts: Sequence[str]) -> float:
+    return sum(len(words_of(text)) for text in texts) / max(len(texts), 1)
+
+
 class Extract(Task):
     name = "extract"
     main_metric = "rouge1"
@@ -52,8 +56,8 @@ class Extract(Task):
         sentences = [one.decode() for one in split_sentences([row.get("text", "") for row in rows]).values.numpy()]
         sentences += [one for row in rows for one in row.get("sentences", ())]
         summaries = [one for row in rows for one in row["summaries"]]
-        summary, sentence = (np.mean([len(words_of(one)) for one in texts]) for texts in (summaries, sentences))
-        return {"summary_sentences": min(max(round(float(summary / max(sentence, 1))), 1), _MOST_SENTENCES)}
+        count = round(_mean_words(summaries) / max(_mean_words(sentences), 1))
+        return {"summary_sentences": min(max(count, 1), _MOST_SENTENCES)}
 
     def _sentences(self, inputs: Tensors) -> tuple[tf.RaggedTensor, tf.Tensor]:
         """A row's own `sentences` if it lists any, else those of its `text`; no more than could ever fit."""
@@ -95,7 +99,8 @@ class Extract(Task):
     def training_arrays(self, tokenizer: Tokenizer, rows: Sequence[Row]) -> dict[str, np.ndarray]:
         features = self.features_of(tokenizer, rows)
         counts = features["sentence_counts"]
-        labels = np.zeros(features["sentence_positions"].shape, np.float32)
+        width = features["sentence_positions"].shape[1]
+        labels = np.zeros((len(rows), width), np.float32)
         for flags, row, texts in zip(
             labels, rows, np.split(features["sentence_texts"], np.cumsum(counts)), strict=False
         ):
@@ -103,7 +108,7 @@ class Extract(Task):
                 flags[: len(texts)] = row["sentence_labels"][: len(texts)]
             else:
                 flags[oracle([text.decode() for text in texts], row["summaries"], self.summary_sentences)] = 1
-        weights = (np.arange(labels.shape[1]) < counts[:, None]).astype(np.float32)
+        weights = (np.arange(width) < counts[:, None]).astype(np.float32)
         kept = (*TOKEN_INPUTS, "sentence_positions", "truncated")
         return {name: features[name] for name in kept} | {"labels": labels, "weights": weights}
 

@@ -1,7 +1,7 @@
 """What the tasks share that choose among labels."""
 
 import collections
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -23,7 +23,7 @@ class LabelledTask(Task):
         min_length=1, description="The classes, in the order of the scores. The training file decides."
     )
     class_weights: bool = Field(False, description="Weigh examples so that every class counts the same in the loss.")
-    label_weights: tuple[float, ...] | None = Field(None, description="With `class_weights`: the weight of each class.")
+    label_weights: tuple[float, ...] | None = Field(None, description="Class weights of your own, in that order.")
 
     @model_validator(mode="after")
     def _one_weight_a_label(self) -> Self:
@@ -35,11 +35,20 @@ class LabelledTask(Task):
 
     @classmethod
     def infer(cls, examples: Examples) -> dict[str, Any]:
-        labels = training_labels(examples, cls.label_field)
-        values = (row[cls.label_field] for row in examples.rows)
+        return super().infer(examples) | {"labels": training_labels(examples, cls.label_field)}
+
+    @classmethod
+    def inherit(cls, stored: Mapping[str, Any], inferred: Mapping[str, Any]) -> dict[str, Any]:
+        """The same labels in the stored order let the trained head stay."""
+        return {"labels": stored["labels"]} if set(stored["labels"]) == set(inferred["labels"]) else {}
+
+    def weighed(self, rows: Sequence[Row]) -> Self:
+        if self.label_weights:
+            return self.model_copy(update={"class_weights": True})
+        values = (row[self.label_field] for row in rows)
         counts = collections.Counter(one for value in values for one in ([value] if isinstance(value, str) else value))
-        weights = [cls.balancing_weight(counts, label, len(examples.rows)) if counts[label] else 1 for label in labels]
-        return super().infer(examples) | {"labels": labels, "label_weights": weights}
+        weights = (self.balancing_weight(counts, label, len(rows)) if counts[label] else 1.0 for label in self.labels)
+        return self.model_copy(update={"label_weights": tuple(weights)})
 
     @staticmethod
     def balancing_weight(counts: collections.Counter[str], label: str, examples: int) -> float:

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+F_MEASURES = ("precision", "recall", "f1")
+
 
 def f_measure(right: float, found: float, expected: float) -> tuple[float, float, float]:
     """Precision, recall and F1, from the number of items that are right, that were found and that were expected."""

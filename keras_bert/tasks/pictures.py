@@ -3,6 +3,7 @@
 import collections
 import io
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib import font_manager
@@ -14,6 +15,7 @@ from keras_bert.tasks.task import Outcome
 
 MOST_CLASSES = 40
 _LABEL_CHARACTERS = 32
+_CHARACTER_INCHES = 0.1
 
 
 def _png(figure: Figure) -> bytes:
@@ -46,13 +48,15 @@ def confusion_matrix(counts: collections.Counter[Outcome]) -> bytes:
     matrix = np.array([[counts[expected, found] for found in shown] for expected in shown])
     shares = matrix / np.maximum([[totals[name]] for name in shown], 1)
 
-    side = max(3.5, len(shown) * max(0.3, 0.085 * len(str(matrix.max()))))
+    side = max(3.5, len(shown) * max(0.3, _CHARACTER_INCHES * len(str(matrix.max()))))
     figure = Figure(figsize=(side * 1.35, side * 1.3))
     axes = figure.add_subplot(title=title, xlabel="found", ylabel="expected")
     image = axes.imshow(shares, cmap="Blues", norm=PowerNorm(0.6, 0, 1))
     names = _captions(classes)
     captions = [names[name] for name in shown]
-    axes.set_xticks(range(len(shown)), captions, rotation=45, ha="right", rotation_mode="anchor", parse_math=False)
+    fits = max(map(len, captions)) * _CHARACTER_INCHES < side / len(shown)
+    slant: dict[str, Any] = {} if fits else {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+    axes.set_xticks(range(len(shown)), captions, parse_math=False, **slant)
     axes.set_yticks(range(len(shown)), captions, parse_math=False)
     for row, column in zip(*np.nonzero(matrix), strict=True):
         colour = "white" if shares[row, column] > 0.45 else "black"

@@ -12,7 +12,7 @@ from openpyxl.styles import Alignment, Font
 
 from keras_bert.storage import paths
 from keras_bert.tasks import pictures
-from keras_bert.tasks.metrics import f_measure
+from keras_bert.tasks.metrics import F_MEASURES, f_measure
 from keras_bert.tasks.task import Answer, Outcome, Row, Task, Verdict
 
 WORST_ERRORS = 200
@@ -31,13 +31,7 @@ def _class_scores(counts: collections.Counter[Outcome]) -> Table:
     return [
         {
             "class": name,
-            **dict(
-                zip(
-                    ("precision", "recall", "f1"),
-                    f_measure(counts[name, name], found[name], expected[name]),
-                    strict=True,
-                )
-            ),
+            **dict(zip(F_MEASURES, f_measure(counts[name, name], found[name], expected[name]), strict=True)),
             "expected": expected[name],
             "found": found[name],
         }

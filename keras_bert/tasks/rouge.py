@@ -48,7 +48,7 @@ def rouge(summary: str, references: Sequence[str]) -> dict[str, float]:
 
 
 def oracle(sentences: Sequence[str], references: Sequence[str], limit: int) -> list[int]:
-    """BertSum's labels: add the sentence that most raises ROUGE-1 plus ROUGE-2, until none does or there are `limit`."""
+    """BertSum's labels: add the sentence that most raises ROUGE-1 plus ROUGE-2, until none does, up to `limit`."""
     parts, wanted = (
         [[_ngrams(words_of(text), n) for n in (1, 2)] for text in texts] for texts in (sentences, references)
     )

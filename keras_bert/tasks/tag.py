@@ -12,7 +12,7 @@ from keras_bert.models.stack import TOKEN_INPUTS, EncoderStack, integer_inputs
 from keras_bert.readers import Columns, Examples, read_tagging
 from keras_bert.tasks import lists, tag_schemes
 from keras_bert.tasks.labelled import LabelledTask
-from keras_bert.tasks.metrics import f_measure
+from keras_bert.tasks.metrics import F_MEASURES, f_measure
 from keras_bert.tasks.objective import CLASSIFICATION, Tensors
 from keras_bert.tasks.task import Answer, Outcome, Row, Verdict
 from keras_bert.tasks.windows import central_window, cut_windows
@@ -168,5 +168,5 @@ class Tag(LabelledTask):
             wanted, given = self._spans(row["tags"]).items(), self._spans(answer["tags"]).items()
             right, found, expected = right + len(wanted & given), found + len(given), expected + len(wanted)
             right_words += sum(map(str.__eq__, row["tags"], answer["tags"]))
-        scores = dict(zip(("precision", "recall", "f1"), f_measure(right, found, expected), strict=True))
+        scores = dict(zip(F_MEASURES, f_measure(right, found, expected), strict=True))
         return scores | {"accuracy": right_words / sum(len(row["tags"]) for row in rows)}

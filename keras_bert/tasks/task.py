@@ -65,6 +65,15 @@ class Task(Settings, abc.ABC):
         """The options that the training examples decide, such as the labels."""
         return {}
 
+    @classmethod
+    def inherit(cls, stored: Mapping[str, Any], inferred: Mapping[str, Any]) -> dict[str, Any]:
+        """The options to keep when training starts from a model that already serves this task."""
+        return {}
+
+    def weighed(self, rows: Sequence[Row]) -> Self:
+        """This task with its classes weighed for the examples that will train it."""
+        return self
+
     def conform(self, examples: Examples) -> Examples:
         """Refuse examples that this model cannot be trained or scored on, and respell their labels as its own."""
         return examples

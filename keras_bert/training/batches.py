@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 import tensorflow as tf
 
+from keras_bert.errors import InputError
 from keras_bert.tasks.task import Row, Task
 from keras_bert.text.tokenizer import Tokenizer
 from keras_bert.training.devices import Worker
@@ -14,8 +15,7 @@ logger = logging.getLogger(__name__)
 
 _ROWS_AT_ONCE = 2048
 _MOST_BUCKETS = 5
-_TOKENS_WORTH_A_SHAPE = 150_000
-"""Compiling one more shape takes about as long as training on this many padding tokens."""
+_TINY_SHAPE_COST, _TINY_WIDTH = 150_000, 128
 
 
 def _join(parts: Sequence[np.ndarray]) -> np.ndarray:
@@ -27,6 +27,8 @@ def training_arrays(task: Task, tokenizer: Tokenizer, rows: Sequence[Row]) -> tu
     """The arrays of all examples, and how many were truncated."""
     starts = range(0, len(rows), _ROWS_AT_ONCE)
     parts = [task.training_arrays(tokenizer, rows[start : start + _ROWS_AT_ONCE]) for start in starts]
+    if not any(len(part["input_ids"]) for part in parts):
+        raise InputError("no example is left to train on. Check the training file, or raise --max-seq-length.")
     truncated = sum(int(np.sum(part.pop("truncated", 0))) for part in parts)
     if truncated:
         logger.warning(
@@ -36,16 +38,24 @@ def training_arrays(task: Task, tokenizer: Tokenizer, rows: Sequence[Row]) -> tu
     return {name: _join([part[name] for part in parts]) for name in parts[0]}, truncated
 
 
-def bucket_widths(lengths: np.ndarray, passes: int, most: int = _MOST_BUCKETS) -> list[int]:
+def cost_of_a_shape(hidden_size: int) -> float:
+    """About how many padding tokens a CPU trains on in the time that it compiles one more shape in.
+
+    Depth makes both dearer alike. The device does not count, so that a run keeps its batches when it moves.
+    """
+    return _TINY_SHAPE_COST * (_TINY_WIDTH / hidden_size) ** 2
+
+
+def bucket_widths(lengths: np.ndarray, passes: int, shape_cost: float, most: int = _MOST_BUCKETS) -> list[int]:
     """The widths that cost least in padding and compilation together, by dynamic programming."""
     widths = np.unique(np.minimum(-(-lengths // 8) * 8, lengths.max())).tolist()
     covered = np.searchsorted(np.sort(lengths), widths, side="right").tolist()
     # best[i]: the cheapest way to hold every length up to widths[i], with that as the widest bucket.
-    best = [(count * width * passes, [width]) for count, width in zip(covered, widths, strict=True)]
+    best = [(float(count * width * passes), [width]) for count, width in zip(covered, widths, strict=True)]
     for _ in range(most - 1):
         for last in reversed(range(len(widths))):
             for before in range(last):
-                added = (covered[last] - covered[before]) * widths[last] * passes + _TOKENS_WORTH_A_SHAPE
+                added = (covered[last] - covered[before]) * widths[last] * passes + shape_cost
                 best[last] = min(best[last], (best[before][0] + added, [*best[before][1], widths[last]]))
     return list(best[-1][1])
 
@@ -62,11 +72,13 @@ class BucketedBatches:
         epochs: int,
         seed: int,
         one_shape: bool = False,
+        shape_cost: float = _TINY_SHAPE_COST,
     ) -> None:
         self._arrays, self._token_fields, self._batch_size, self._seed = arrays, token_fields, batch_size, seed
         mask = arrays["input_mask"]
         lengths = np.count_nonzero(mask, axis=-1).reshape(len(mask), -1).max(axis=1)
-        self.widths = bucket_widths(lengths, epochs * int(np.prod(mask.shape[1:-1])), 1 if one_shape else _MOST_BUCKETS)
+        passes = epochs * int(np.prod(mask.shape[1:-1]))
+        self.widths = bucket_widths(lengths, passes, shape_cost, 1 if one_shape else _MOST_BUCKETS)
         self._buckets = np.searchsorted(self.widths, lengths)
         self.steps_per_epoch = -(-len(mask) // batch_size)
 

@@ -42,7 +42,8 @@ def _are_records(data: str) -> bool:
 
 def _evaluate_records(model: paths.PathLike, data: str, limit: int | None, options: dict[str, Any]) -> dict[str, Any]:
     settings = load_settings(RecordEvaluation, "evaluate", None, options)
-    devices = Devices.open(Training(batch_size=settings.batch_size, strategy="single", precision="float32"))
+    plainly = {"batch_size": settings.batch_size, "strategy": "single", "precision": "float32"}
+    devices = Devices.open(Training.model_validate(plainly))
     checkpoint = load_checkpoint(model)
     records = Records.open(data, checkpoint.vocabulary)
     check_records(records, checkpoint)
@@ -94,6 +95,8 @@ def evaluate(
         if task or report:
             raise InputError("these are pre-training records, which take neither --task nor --report.", path=data)
         return _evaluate_records(model, data, limit, options)
+    if report is not None and paths.exists(report) and not paths.isdir(report):
+        raise InputError("this is a file. Give a folder for the report.", path=report)
     predictor = load(model, task, **options)
     rows = predictor.task.conform(predictor.task.read(data, columns or Columns())).rows[:limit]
     answers = predictor.answer_all(rows)

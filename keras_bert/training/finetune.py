@@ -24,7 +24,7 @@ from keras_bert.tasks.predictor import Predictor
 from keras_bert.tasks.task import Row, Task
 from keras_bert.text.tokenizer import Tokenizer
 from keras_bert.text.vocabulary import Vocabulary
-from keras_bert.training.batches import BucketedBatches, training_arrays
+from keras_bert.training.batches import BucketedBatches, cost_of_a_shape, training_arrays
 from keras_bert.training.devices import Devices
 from keras_bert.training.loop import Loop, Phase
 from keras_bert.training.run_folder import RunFolder
@@ -97,9 +97,9 @@ class _Job:
         return self._train(folder, settings)
 
     def _train(self, folder: RunFolder, settings: FinetuneSettings) -> dict[str, Any]:
-        task, start, devices = self.task, self.start, self.devices
-        rows = few_shots(task, self.train, settings.shots, settings.seed) if settings.shots else self.train
-        tokenizer = Tokenizer(start.vocabulary)
+        start, devices = self.start, self.devices
+        rows = few_shots(self.task, self.train, settings.shots, settings.seed) if settings.shots else self.train
+        task, tokenizer = self.task.weighed(rows), Tokenizer(start.vocabulary)
         arrays, truncated = training_arrays(task, tokenizer, rows)
         epochs = settings.epochs or default_epochs(len(arrays["input_ids"]), settings.batch_size)
         settings = settings.model_copy(update={"epochs": epochs})
@@ -110,6 +110,7 @@ class _Job:
             epochs=epochs,
             seed=settings.seed,
             one_shape=devices.name == "tpu",
+            shape_cost=cost_of_a_shape(start.config.hidden_size),
         )
         with devices.building(settings.seed):
             network = task.build(EncoderStack(start.config, recompute=settings.recompute, frozen=task.frozen))
@@ -117,7 +118,7 @@ class _Job:
             raise InputError(f"{task.name} has no head, so a frozen encoder leaves nothing to train. Drop `frozen`.")
         if start.weights:
             start.restore(network)
-        folder.begin(model=start.config, finetune=settings, task=task)
+        folder.begin(model=start.config, finetune=settings, task=self.task)
 
         steps = epochs * batches.steps_per_epoch
         trainer = Trainer(network, task.objective, devices, settings, steps)
@@ -142,15 +143,14 @@ class _Job:
         return result
 
     def _sweep(self, folder: RunFolder, settings: FinetuneSettings, overwrite: bool) -> dict[str, Any]:
-        if not self.dev:
-            raise InputError("a sweep needs development examples to choose by. Give --dev, or a dev_share above 0.")
         folder.begin(model=self.start.config, finetune=settings, task=self.task)
         results = []
         rates, seeds = settings.sweep_rates or [settings.learning_rate], settings.sweep_seeds or [settings.seed]
         for rate, seed in itertools.product(rates, seeds):
             trial = {"learning_rate": rate, "seed": seed, "sweep_rates": (), "sweep_seeds": ()}
             output = paths.join(folder.path, "sweep", f"rate-{rate:g}-seed-{seed}")
-            results.append(self.run(output, validate(FinetuneSettings, settings.model_dump() | trial), overwrite))
+            result = self.run(output, validate(FinetuneSettings, settings.model_dump() | trial), overwrite)
+            results.append(result | {"output": output})  # A finished trial may have moved with its sweep.
         best = max(results, key=lambda result: result["dev"][self.task.main_metric])
         trials = [{key: result[key] for key in ("learning_rate", "seed", "dev")} for result in results]
         result = best | {"output": folder.path, "sweep": trials}
@@ -211,12 +211,18 @@ def finetune(
 
     examples, dev_examples = read(train), read(dev) if dev is not None else None
     start = _start(model, vocab, values["model"], output)
-    chosen = make_task(cls, cls.infer(examples) | values["task"], start.config.max_positions)
+    options = cls.infer(examples)
+    if start.task and start.task["name"] == cls.name:
+        options |= cls.inherit(start.task, options)
+    chosen = make_task(cls, options | values["task"], start.config.max_positions)
     rows = chosen.conform(examples).rows
     if dev_examples is not None:
         train_rows, dev_rows = list[Row](rows), list[Row](chosen.conform(dev_examples).rows)
     else:
         train_rows, dev_rows = hold_out(chosen, rows, job.dev_share)
-        logger.info("Holding out %s of %s examples to choose the best epoch.", f"{len(dev_rows):,}", f"{len(rows):,}")
+        held_out = f"Holding out {len(dev_rows):,} of {len(rows):,} examples to choose the best epoch."
+        logger.info(held_out if dev_rows else "No examples are held out, so the last epoch is kept.")
+    if not dev_rows and (job.patience or job.sweep_rates or job.sweep_seeds):
+        raise InputError("sweeps and early stopping need development examples. Give --dev, or a larger dev_share.")
     job = job.model_copy(update={"learning_rate": job.learning_rate or default_rate(start.config, chosen.frozen)})
     return _Job(chosen, _without_foreign_head(start, chosen), train_rows, dev_rows, devices).run(output, job, overwrite)

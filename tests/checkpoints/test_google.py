@@ -9,6 +9,8 @@ from keras_bert.checkpoints.loading import load_checkpoint, load_encoder
 from keras_bert.errors import InputError
 from keras_bert.models.bert import BertPretrainer
 
+pytestmark = pytest.mark.integration
+
 TOKENS = {
     "input_ids": np.int32([[2, 40, 41, 3, 50, 51, 3], [2, 60, 3, 61, 3, 0, 0]]),
     "input_mask": np.int32([[1, 1, 1, 1, 1, 1, 1], [1, 1, 1, 1, 1, 0, 0]]),

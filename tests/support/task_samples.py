@@ -192,10 +192,11 @@ def sample_task(name, folder, **options):
     cls, sample = task_class(name), SAMPLES[name]
     examples = cls.read(str(sample.write(folder)), Columns())
     task = make_task(cls, cls.infer(examples) | sample.options | options, 64)
-    return task, task.conform(examples)
+    examples = task.conform(examples)
+    return task.weighed(examples.rows), examples
 
 
-def untrained_model(name, folder, vocabulary, **options) -> Path:
+def untrained_model(name, folder, vocabulary, depth=2, **options) -> Path:
     """A model folder for the task, with random weights that are large enough for different texts to score apart."""
     import keras
 
@@ -206,7 +207,7 @@ def untrained_model(name, folder, vocabulary, **options) -> Path:
     from keras_bert.tasks.loading import describe
 
     task, _ = sample_task(name, folder, **options)
-    config = tiny_config(vocabulary, initializer_range=0.3)
+    config = tiny_config(vocabulary, num_layers=depth, initializer_range=0.3)
     keras.utils.set_random_seed(0)
     model = task.build(EncoderStack(config, frozen=task.frozen))
     path = Path(folder) / "model"

@@ -1,6 +1,7 @@
 """One check for all tasks. A new task needs only its entry in `task_samples`."""
 
 import json
+from pathlib import Path
 
 import keras
 import numpy as np
@@ -12,7 +13,7 @@ import keras_bert
 from keras_bert.models.stack import EncoderStack
 from keras_bert.models.weights import named_weights
 from keras_bert.tasks import graph
-from keras_bert.tasks.catalogue import TASKS
+from keras_bert.tasks.catalogue import TASKS, task_class
 from keras_bert.tasks.inputs import input_spec, to_tensors
 
 every_task = pytest.mark.parametrize("name", SAMPLES)
@@ -119,3 +120,9 @@ def test_a_head_answers_only_its_own_task_but_any_encoder_embeds(tmp_path, vocab
     with pytest.raises(keras_bert.InputError, match="no weights for masked_lm"):
         keras_bert.load(model, "fill-mask")
     assert keras_bert.load(model, "embed").model.output["embedding"].shape == (None, 32)
+
+
+@every_task
+def test_the_manual_names_every_option(name):
+    manual = (Path(__file__).parents[2] / "docs" / "tasks.md").read_text(encoding="utf-8")
+    assert not [option for option in task_class(name).model_fields if f"`{option}`" not in manual]

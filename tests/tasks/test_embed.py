@@ -1,0 +1,69 @@
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+from task_samples import tiny_config
+
+from keras_bert.errors import InputError
+from keras_bert.models.stack import TOKEN_INPUTS, EncoderStack, integer_inputs
+from keras_bert.tasks.contrastive import CONTRASTIVE
+from keras_bert.tasks.embed import Embed
+from keras_bert.tasks.predictor import Predictor
+
+PAIRS = [{"text": "the cat is red", "text_pair": "a dog"}, {"text": "bob", "text_pair": "he works in paris"}]
+
+
+@pytest.fixture(scope="module")
+def stack(vocabulary):
+    keras.utils.set_random_seed(0)
+    return EncoderStack(tiny_config(vocabulary, initializer_range=0.3))
+
+
+@pytest.fixture(scope="module")
+def states_of(stack, tokenizer):
+    """Every layer's vectors for one text alone, [layers, tokens, width]."""
+    inputs = integer_inputs(*TOKEN_INPUTS)
+    model = keras.Model(inputs, stack.hidden_states(inputs))
+
+    def states(text):
+        ids = np.int32([[2, *tokenizer.tokenize([text]).to_list()[0], 3]])
+        return np.concatenate(model({"input_ids": ids, "input_mask": ids * 0 + 1, "segment_ids": ids * 0}))
+
+    return states
+
+
+@pytest.mark.parametrize(("pooling", "pool"), [("mean", lambda one: one.mean(axis=0)), ("cls", lambda one: one[0])])
+def test_the_texts_of_a_training_pair_get_the_vectors_that_they_get_alone(pooling, pool, stack, states_of, tokenizer):
+    task = Embed(pooling=pooling)
+    arrays = task.training_arrays(tokenizer, PAIRS)
+    outputs = task.build(stack)({name: arrays[name] for name in TOKEN_INPUTS})
+    for output, field in (("embedding", "text"), ("pair_embedding", "text_pair")):
+        np.testing.assert_allclose(outputs[output], [pool(states_of(row[field])[-1]) for row in PAIRS], atol=1e-4)
+
+
+def test_token_vectors_join_the_chosen_layers(stack, states_of, tokenizer):
+    task = Embed(layers="0,-1", token_embeddings=True, normalize=True, max_seq_length=16)
+    answer, _ = Predictor(task, tokenizer, task.build(stack)).predict(["Cats", "a much longer text"])
+    expected = np.concatenate(states_of("cats")[[0, -1]], axis=1)
+    assert answer["tokens"] == ["[CLS]", "cat", "##s", "[SEP]"]
+    np.testing.assert_allclose(answer["token_embeddings"], expected, atol=1e-4)
+    np.testing.assert_allclose(answer["embedding"], expected.sum(0) / np.linalg.norm(expected.sum(0)), atol=1e-4)
+    with pytest.raises(InputError, match="has the layers 0 to 2"):
+        Embed(layers=3).build(stack)
+
+
+def losses(first, second, keys, values=None):
+    batch = {"text_keys": keys, "weights": np.ones(3), "values": values or [0] * 3, "scored": [int(bool(values))] * 3}
+    outputs = {"embedding": tf.constant(first, tf.float32), "pair_embedding": tf.constant(second, tf.float32)}
+    return CONTRASTIVE.measure({name: tf.constant(one) for name, one in batch.items()}, outputs)["loss"].numpy()
+
+
+def test_the_losses_are_infonce_for_plain_pairs_and_cosent_for_scored_ones():
+    first, second = 3 + np.random.default_rng(0).normal(size=(2, 3, 4))
+    logits = 20 * first @ second.T / np.outer(*(np.linalg.norm(one, axis=1) for one in (first, second)))
+    own, keys = np.diag(logits), [[1, 2], [3, 4], [5, 6]]
+    infonce = (np.logaddexp.reduce(logits, 0) + np.logaddexp.reduce(logits, 1)) / 2 - own
+    np.testing.assert_allclose(losses(first, second, keys), infonce, atol=1e-4)
+    cosent = [0, np.logaddexp.reduce(own) - own[1], np.logaddexp(own[0], own[2]) - own[2]]
+    np.testing.assert_allclose(losses(first, second, keys, [1.0, 5.0, 2.0]), cosent, atol=1e-4)
+    assert losses(first, second, [[1, 2], [1, 4], [5, 1]]).tolist() == [0, 0, 0]  # All share a text.

@@ -1,0 +1,77 @@
+"""`predict` and `evaluate`, from the command line and from Python."""
+
+import numpy as np
+import pytest
+from task_samples import untrained_model
+
+import keras_bert
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory, vocabulary):
+    return untrained_model("classify", tmp_path_factory.mktemp("classify"), vocabulary, depth=1)
+
+
+@pytest.fixture(scope="module")
+def predictor(model):
+    return keras_bert.load(model)
+
+
+@pytest.fixture
+def predict(run_cli, model):
+    return lambda *flags, stdin=None: run_cli("predict", "--model", model, *flags, stdin=stdin).rows
+
+
+def scores(answers):
+    return [answer["scores"]["pos"] for answer in answers]
+
+
+def test_answers_are_the_keras_models_in_the_order_of_the_inputs(predictor):
+    random = np.random.default_rng(0)
+    texts = [" ".join(random.choice(["cat", "good", "not"], random.integers(0, 60))) for _ in range(600)]
+    features = predictor.task.features_of(predictor.tokenizer, [{"text": text} for text in texts])
+    logits = predictor.model({name: features[name] for name in predictor.model.input})["logits"].numpy()
+    assert scores(predictor.predict(texts)) == pytest.approx(1 / (1 + np.exp(logits[:, 0] - logits[:, 1])), abs=1e-4)
+
+
+@pytest.mark.parametrize("texts", [["the cat", "bad", "a dog"], ["the cat", "", "NA", "  ", "null", "007", ""]])
+def test_n_rows_without_a_header_give_n_predictions(texts, predict, predictor):
+    answers = predict(stdin="".join(f"{text}\n" for text in texts))
+    assert scores(answers) == pytest.approx(scores(predictor.predict(texts)), abs=1e-5)
+
+
+def test_bare_quotes_do_not_join_rows(tmp_path, predict, run_cli, model):
+    (tmp_path / "dev.tsv").write_text('He said "stop\tneg\nfine" by me\tpos\n')
+    first, second = predict("--input", tmp_path / "dev.tsv")
+    result = run_cli("evaluate", "--model", model, "--data", tmp_path / "dev.tsv").json
+    assert (result["examples"], result["accuracy"]) == (2, ((first["label"] == "neg") + (second["label"] == "pos")) / 2)
+
+
+def test_truncation_is_marked_and_counted(predict, caplog):
+    assert [one["truncated"] for one in predict(stdin=f"{'cat ' * 62}\n{'cat ' * 63}\n")] == [False, True]
+    assert "1 input(s) were too long" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("inputs", "message"), [([{"txt": "a"}], "lacks 'text'"), ([3], "not int"), ([{"text": 3}], "must be text, not 3")]
+)
+def test_an_input_of_the_wrong_form_is_named(inputs, message, predictor):
+    with pytest.raises(keras_bert.InputError, match=message):
+        predictor.predict(inputs)
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ([], "dev.csv, line 3: the label 'meh' is not among those of training (neg, pos)"),
+        (["--task", "clasify"], "Did you mean 'classify'?"),
+        (["--set", "max_seq_length=65"], "this model has 64 positions"),
+        (["--set", "max_seq_lenght=8"], "Did you mean 'max_seq_length'?"),
+        (["--limit", 0], "Give a limit of 1 or more"),
+        (["--report", __file__], "Give a folder for the report"),
+    ],
+)
+def test_evaluate_refuses_a_mistake_with_its_way_out(flags, message, tmp_path, run_cli, model):
+    (tmp_path / "dev.csv").write_text("text,label\ngood,pos\nso so,meh\n")
+    outcome = run_cli("evaluate", "--model", model, "--data", tmp_path / "dev.csv", *flags)
+    assert (outcome.status, outcome.stdout) == (2, "") and message in outcome.stderr
