@@ -18,6 +18,7 @@ _HOMES = {
     "Predictor": "tasks.predictor",
     "Tokenizer": "text.tokenizer",
     "Vocabulary": "text.vocabulary",
+    "distill": "training.distill",
     "evaluate": "training.evaluate",
     "export": "serving.export",
     "finetune": "training.finetune",
@@ -26,6 +27,7 @@ _HOMES = {
     "load_encoder": "checkpoints.loading",
     "pack_segments": "text.segments",
     "pretrain": "training.pretrain",
+    "query": "serving.export",
     "tokenize": "text.streaming",
 }
 

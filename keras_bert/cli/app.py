@@ -14,7 +14,19 @@ import typer
 from keras_bert.cli.quiet import quieten_libraries
 from keras_bert.errors import InputError
 
-COMMANDS = ("demo", "vocab", "prepare", "tokenize", "inspect", "pretrain", "finetune", "evaluate", "predict", "export")
+COMMANDS = (
+    "demo",
+    "vocab",
+    "prepare",
+    "tokenize",
+    "inspect",
+    "pretrain",
+    "finetune",
+    "distill",
+    "evaluate",
+    "predict",
+    "export",
+)
 
 
 def build_app() -> typer.Typer:
