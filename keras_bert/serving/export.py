@@ -110,14 +110,14 @@ def query(
     from keras_bert.storage.stamped import read_stamped
     from keras_bert.tasks.inputs import to_tensors
 
-    step = read_stamped(paths.join(folder, DESCRIPTION), "export", FORMAT_VERSION)["max_rows"]
+    limits = read_stamped(paths.join(folder, DESCRIPTION), "export", FORMAT_VERSION)["max_rows"]
     signatures = read_saved_model(folder).meta_graphs[0].signature_def
     known = sorted(name for name in signatures if name not in (TOKEN_IDS, *ON_EXAMPLES) and not name.startswith("__"))
     if signature not in known:
         raise InputError(f"no signature '{signature}' takes raw strings. Choose from {', '.join(known)}.", path=folder)
-    entries = [inputs] if isinstance(inputs, str) else inputs
-    rows = [{"text": entry} if isinstance(entry, str) else entry for entry in entries]
-    names = sorted(signatures[signature].inputs)
+    entries = [inputs] if isinstance(inputs, str | bytes | Mapping) else inputs
+    rows = [{"text": entry} if isinstance(entry, str | bytes) else entry for entry in entries]
+    names, step = sorted(signatures[signature].inputs), limits[signature]
     requests = [predict_request(to_tensors(rows[at : at + step], names), signature) for at in range(0, len(rows), step)]
     with contextlib.ExitStack() as stack:
         loader = stack.enter_context(Loader())

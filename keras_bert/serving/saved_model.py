@@ -14,6 +14,7 @@ from keras_bert.models.weights import named_weights
 from keras_bert.serving import check, requests, signatures
 from keras_bert.serving.loader import Arrays, Loader, read_saved_model
 from keras_bert.serving.samples import sample_rows
+from keras_bert.serving.token_ids import TokenIds
 from keras_bert.serving.versions import GRAPH
 from keras_bert.serving.weights import Weights
 from keras_bert.storage import paths
@@ -53,15 +54,18 @@ def write_version(folder: str, predictor: Predictor, quantize: str | None, loade
     warmup, expected = zip(*(_sample(predictor, name) for name in functions), strict=True)
     requests.write_warmup(folder, warmup)
     predictor.tokenizer.vocabulary.save(paths.join(folder, "assets.extra"))
+    limits = {name: signatures.max_rows(function.structured_outputs) for name, function in functions.items()}
     description = {
         "written_by": keras_bert.__version__,
         "task": describe(predictor.task),
         "quantize": quantize,
-        "max_rows": signatures.MAX_ROWS,
+        "max_rows": limits,
     }
     write_stamped(paths.join(folder, DESCRIPTION), "export", FORMAT_VERSION, description)
     return {
-        "signatures": {name: _fields(meta_graph.signature_def[name]) for name in functions},
+        "signatures": {
+            name: _fields(meta_graph.signature_def[name]) | {"max_rows": limits[name]} for name in functions
+        },
         "bytes": sum(map(paths.size, paths.files_under(folder))),
         "float32_weight_bytes": 4 * predictor.model.count_params(),
         "largest_difference": check.check_answers(loader, folder, dict(zip(functions, expected, strict=True))),
@@ -74,7 +78,7 @@ def _refuse_broken_weights(model: keras.Model) -> None:
             raise InputError(f"the weight {name} is not finite, so no answer would be. Train with a lower rate.")
 
 
-def _fields(signature: Any) -> dict[str, list[str]]:
+def _fields(signature: Any) -> dict[str, Any]:
     return {"inputs": sorted(signature.inputs), "outputs": sorted(signature.outputs)}
 
 
@@ -101,8 +105,9 @@ def _sample(predictor: Predictor, signature: str) -> tuple[requests.Request, Arr
     inputs = to_tensors(rows, names)
     if signature == signatures.TOKEN_IDS:
         features = task.features(tokenizer, inputs)
-        request = requests.predict_request({name: features[name] for name in model.input}, signature)
-        return request, {name: value.numpy() for name, value in run(features).items()}
+        ids = {name: features[name] for name in model.input}
+        outputs = TokenIds(predictor, run)(ids)
+        return requests.predict_request(ids, signature), {name: value.numpy() for name, value in outputs.items()}
     answers = {name: value.numpy() for name, value in graph.answer_at_once(task, tokenizer, run, inputs).items()}
     if signature not in requests.ON_EXAMPLES:
         return requests.predict_request(inputs, signature), answers

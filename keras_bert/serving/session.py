@@ -140,7 +140,7 @@ class Session:
                 runtime.c.TF_SessionRun(
                     self._session, None, fed, inputs, len(fed), fetched, outputs, len(fetched), None, 0, None, status
                 )
-            return [runtime.read_tensor(tensor) for tensor in outputs]
+            return [runtime.read_tensor(tensor) for tensor in filter(None, outputs)]
         finally:
             for tensor in filter(None, [*inputs, *outputs]):
                 runtime.c.TF_DeleteTensor(tensor)
@@ -173,7 +173,7 @@ def main(library: str, *op_libraries: str) -> None:
         "run": lambda key, feeds, fetches: sessions[key].run(feeds, fetches),
         "close": lambda key: sessions.pop(key).close(),
     }
-    while sys.stdin.buffer.peek(1):  # type: ignore[attr-defined]
+    while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
         call, *arguments = marshal.load(sys.stdin.buffer)
         try:
             marshal.dump((calls[call](*arguments), None), replies)

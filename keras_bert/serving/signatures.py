@@ -1,6 +1,6 @@
 """The signatures of an export. All of them run one traced copy of the model."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import tensorflow as tf
@@ -13,7 +13,10 @@ from keras_bert.tasks.predictor import Predictor
 from keras_bert.tasks.task import Task
 
 MAX_ROWS = 4096
-"""Rows in one request. With each row's own limits, this bounds its time and the size of its answer."""
+"""Rows in one request. With each row's own limits, this bounds its time."""
+MAX_ANSWER_BYTES = 1 << 28
+"""A signature with wide outputs takes fewer rows, so that its answer stays within this."""
+_ROWS_IN_A_SERVER_BATCH = 32
 
 DEFAULT, TOKEN_IDS = "serving_default", "token_ids"
 
@@ -25,22 +28,22 @@ def text_signatures(task: Task) -> dict[str, tuple[str, ...]]:
     return {DEFAULT: task.inputs} | options
 
 
+def max_rows(outputs: Tensors) -> int:
+    """The most rows in a request for these outputs. A string counts as the 24 bytes that hold an empty one."""
+    sizes = ((value.shape[1:].num_elements() or 1, value.dtype) for value in outputs.values())
+    row = sum(count * (24 if dtype == tf.string else dtype.size) for count, dtype in sizes)
+    return int(min(max(MAX_ANSWER_BYTES // row, _ROWS_IN_A_SERVER_BATCH), MAX_ROWS))
+
+
 def build(predictor: Predictor, call: graph.Network) -> dict[str, Any]:
     """Concrete functions by signature name. `call` runs the model."""
     task, tokenizer = predictor.task, predictor.tokenizer
     network = graph.network(task, predictor.model, call)
-    answers = {
-        name: tf.function(
-            lambda inputs: graph.answer_with(task, tokenizer, network, inputs), autograph=False
-        ).get_concrete_function({key: input_spec(key) for key in keys})
-        for name, keys in text_signatures(task).items()
-    }
-    signatures = {
-        name: _signature(answers[name], [input_spec(key) for key in keys])
-        for name, keys in text_signatures(task).items()
-    }
     token_ids = TokenIds(predictor, network)
-    signatures[TOKEN_IDS] = _signature(token_ids, token_ids.specs)
+    answers = {
+        name: _trace(lambda inputs: graph.answer_with(task, tokenizer, network, inputs), map(input_spec, keys))
+        for name, keys in text_signatures(task).items()
+    } | {TOKEN_IDS: _trace(token_ids, token_ids.specs)}
 
     def answer_examples(inputs: Tensors) -> Tensors:
         fields = {name: tf.io.FixedLenFeature([], tf.string) for name in task.inputs}
@@ -58,28 +61,35 @@ def build(predictor: Predictor, call: graph.Network) -> dict[str, Any]:
     examples = [tf.TensorSpec([None], tf.string, "inputs")]
     outputs, labels = answers[DEFAULT].structured_outputs, getattr(task, "labels", ())
     if labels and "scores" in outputs and outputs["scores"].shape[1:] == [len(labels)]:
-        signatures["classify"] = _signature(classify, examples)
+        answers["classify"] = _trace(classify, examples)
     if "value" in outputs:
-        signatures["regress"] = _signature(lambda inputs: {"outputs": answer_examples(inputs)["value"]}, examples)
-    return signatures
+        answers["regress"] = _trace(lambda inputs: {"outputs": answer_examples(inputs)["value"]}, examples)
+    return {name: _signature(traced) for name, traced in answers.items()}
 
 
-def _signature(function: Callable[[Tensors], Tensors], specs: Sequence[tf.TensorSpec]) -> Any:
+def _trace(function: Callable[[Tensors], Tensors], specs: Iterable[tf.TensorSpec]) -> Any:
+    return tf.function(function, autograph=False).get_concrete_function({spec.name: spec for spec in specs})
+
+
+def _signature(traced: Any) -> Any:
+    """`traced` behind the checks of a request, with each input as an argument of its own name."""
+    (named,), _ = traced.structured_input_signature
+    specs = [tf.TensorSpec(spec.shape, spec.dtype, name) for name, spec in named.items()]
+
     def checked(*values: tf.Tensor) -> Tensors:
         inputs = {spec.name: value for spec, value in zip(specs, values, strict=True)}
-        with tf.control_dependencies(_request_checks(inputs, specs)):
-            return function({name: tf.identity(value) for name, value in inputs.items()})
+        with tf.control_dependencies(_request_checks(inputs, max_rows(traced.structured_outputs))):
+            outputs: Tensors = traced({name: tf.identity(value) for name, value in inputs.items()})
+        return outputs
 
     return tf.function(checked, autograph=False).get_concrete_function(*specs)
 
 
-def _request_checks(inputs: Mapping[str, tf.Tensor], specs: Sequence[tf.TensorSpec]) -> list[Any]:
-    """Refuse a request for its form, never for its content. Server-side batching keeps such requests apart."""
+def _request_checks(inputs: Mapping[str, tf.Tensor], limit: int) -> list[Any]:
+    """Refuse a request for its form, never for its content."""
     rows = [tf.shape(value)[0] for value in inputs.values()]
     same_rows = tf.equal(tf.reduce_min(rows), tf.reduce_max(rows))
     return [
         tf.raw_ops.Assert(condition=same_rows, data=[f"{', '.join(inputs)} must have the same number of rows."]),
-        tf.raw_ops.Assert(
-            condition=rows[0] <= MAX_ROWS, data=[f"A request holds at most {MAX_ROWS} rows. Send several."]
-        ),
+        tf.raw_ops.Assert(condition=rows[0] <= limit, data=[f"A request holds at most {limit} rows. Send several."]),
     ]

@@ -1,20 +1,89 @@
-"""The signature for clients that tokenise for themselves: the Keras model's inputs, and its outputs."""
+"""The signature for clients that tokenise for themselves: the Keras model's inputs, and its outputs at fixed widths."""
+
+import functools
 
 import tensorflow as tf
 
+from keras_bert.models.stack import TOKEN_INPUTS
 from keras_bert.tasks import graph
 from keras_bert.tasks.objective import Tensors
 from keras_bert.tasks.predictor import Predictor
 
+_FOR_TRAINING = {"pair_embedding"}
+_NO_CHOICE = -1e9
+
+
+def _any_in_row(flags: tf.Tensor) -> tf.Tensor:
+    return tf.reduce_any(flags, axis=list(range(1, flags.shape.rank)))
+
+
+def _with_width(value: tf.Tensor, width: int, filler: float = 0) -> tf.Tensor:
+    """Axis 1 filled up to `width`."""
+    padding = [[0, 0], [0, width - tf.shape(value)[1]], *[[0, 0]] * (value.shape.rank - 2)]
+    return tf.ensure_shape(tf.pad(value, padding, constant_values=filler), [None, width, *value.shape[2:]])
+
+
+def _not_empty(value: tf.Tensor) -> tf.Tensor:
+    """The same values, with at least one entry on each axis after the first."""
+    return tf.ensure_shape(graph.pad_to(value, tf.ones([value.shape.rank - 1], tf.int32)), value.shape)
+
 
 class TokenIds:
+    """No value fails a batch or reads another row. One that is out of range is replaced, and its row is `invalid`."""
+
     def __init__(self, predictor: Predictor, network: graph.Network) -> None:
         self._task, self._vocabulary, self._network = predictor.task, predictor.tokenizer.vocabulary, network
+        self._outputs = {name: one.shape for name, one in predictor.model.output.items() if name not in _FOR_TRAINING}
         self.specs = [tf.TensorSpec(value.shape, value.dtype, name) for name, value in predictor.model.input.items()]
+        # Inputs whose axis 1 lists what the model scores, if that is not its tokens, and the most entries that count.
+        self._lists: tuple[str, ...] = ()
+        self._width = self._task.max_seq_length
+        if "masked_lm_positions" in predictor.model.input:
+            self._lists, self._width = ("masked_lm_positions",), self._task.model_dump()["max_masks"]
+        elif "sentence_positions" in predictor.model.input:
+            self._lists, self._width = ("sentence_positions",), self._task.max_seq_length // 2
+        elif len(predictor.model.input["input_ids"].shape) == 3:
+            self._lists, self._width = TOKEN_INPUTS, self._task.model_dump()["max_choices"]
 
     def __call__(self, inputs: Tensors) -> Tensors:
-        limit = self._task.max_seq_length
+        shapes = tf.stack([tf.shape(inputs[name]) for name in TOKEN_INPUTS])
+        message = f"{', '.join(TOKEN_INPUTS)} must have the same shape."
+        with tf.control_dependencies([tf.raw_ops.Assert(condition=tf.reduce_all(shapes == shapes[0]), data=[message])]):
+            inputs, truncated = self._cut({name: _not_empty(value) for name, value in inputs.items()})
+        inputs, invalid = self._mend(inputs)
+        outputs = self._network(inputs)
+        answer = {name: self._fixed(outputs[name], shape, inputs) for name, shape in self._outputs.items()}
+        return answer | {"truncated": truncated, "invalid": invalid}
+
+    def _cut(self, inputs: dict[str, tf.Tensor]) -> tuple[dict[str, tf.Tensor], tf.Tensor]:
         lengths = graph.real_lengths(inputs["input_mask"])
-        length = tf.minimum(tf.reduce_max(lengths), limit)
-        features = {name: value[..., :length] for name, value in inputs.items()}
-        return dict(self._network(features)) | {"truncated": lengths > limit}
+        truncated = lengths > self._task.max_seq_length
+        if self._lists:
+            listed = inputs["input_mask" if self._lists == TOKEN_INPUTS else self._lists[0]]
+            truncated |= _any_in_row(listed[:, self._width :] != 0)
+        length = tf.clip_by_value(tf.reduce_max(lengths), 1, self._task.max_seq_length)
+        inputs = inputs | {name: inputs[name][..., :length] for name in TOKEN_INPUTS}
+        return inputs | {name: inputs[name][:, : self._width] for name in self._lists}, truncated
+
+    def _mend(self, inputs: dict[str, tf.Tensor]) -> tuple[dict[str, tf.Tensor], tf.Tensor]:
+        real = inputs["input_mask"] > 0
+        # Every sequence starts at position 0. Only a choice may be all padding.
+        first = tf.equal(tf.range(tf.shape(real)[-1]), 0)
+        real |= first & tf.reduce_any(real, -1, keepdims=True) if real.shape.rank == 3 else first
+        mask = tf.cast(real, tf.int32)
+        ends = dict.fromkeys(inputs, graph.real_lengths(mask)[:, None])
+        ends |= {"input_ids": self._vocabulary.size, "segment_ids": 2}
+        mended, faults = {"input_mask": mask}, [mask != inputs["input_mask"]]
+        for name in sorted(inputs.keys() - {"input_mask"}):
+            outside = (inputs[name] < 0) | (inputs[name] >= ends[name])
+            mended[name] = tf.where(outside, self._vocabulary.unk_id if name == "input_ids" else 0, inputs[name])
+            faults.append(outside & real if name in TOKEN_INPUTS else outside)
+        return mended, functools.reduce(tf.logical_or, map(_any_in_row, faults))
+
+    def _fixed(self, output: tf.Tensor, shape: tuple[int | None, ...], inputs: Tensors) -> tf.Tensor:
+        output = tf.ensure_shape(output, shape)
+        if None not in shape[1:]:
+            return output
+        if not self._lists:
+            output *= tf.cast(inputs["input_mask"], output.dtype)[..., None]
+        return _with_width(output, self._width, _NO_CHOICE if self._lists == TOKEN_INPUTS else 0)
