@@ -17,6 +17,11 @@ WORDS = """the a is was of and in to it not very good bad great awful film book 
 england capital alice bob lives works where who what red green blue one two three ##s ##ing ##ed"""
 
 
+def pytest_configure(config):
+    if "not integration and not slow" in config.option.markexpr:  # Models this small compile far longer than they run.
+        os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
+
+
 @pytest.fixture(scope="session")
 def data_dir():
     if not os.environ.get("KERAS_BERT_DATA"):

@@ -5,9 +5,9 @@ import sys
 from typing import Annotated, Any
 
 import typer
-import yaml
 
 from keras_bert.errors import InputError
+from keras_bert.storage.yaml_files import parse_value
 
 _MODELS = "our model folder, a Hugging Face name or folder, or a Google TF1 checkpoint folder"
 
@@ -38,10 +38,7 @@ def overrides(assignments: list[str] | None, **flags: Any) -> dict[str, Any]:
         key, equals, text = assignment.partition("=")
         if not equals:
             raise InputError(f"--set takes KEY=VALUE, not '{assignment}'.")
-        try:
-            values[key.strip().replace("-", "_")] = yaml.safe_load(text)
-        except yaml.YAMLError:
-            values[key.strip().replace("-", "_")] = text
+        values[key.strip().replace("-", "_")] = parse_value(text)
     return values | {name: value for name, value in flags.items() if value is not None}
 
 

@@ -34,12 +34,16 @@ def depth_share(name: str, names: list[str], layer_decay: float) -> float:
     return layer_decay ** (blocks + 1) if "_embedding/" in name else 1.0
 
 
-def update(
-    weight: tf.Tensor, gradient: tf.Tensor, moments: Moments, count: tf.Tensor, rate: tf.Tensor, settings: Training
-) -> tuple[tf.Tensor, Moments]:
-    """A weight and its moments after the `count`th update: AdamW (Loshchilov and Hutter) or LAMB (You et al.)."""
+def next_moments(gradient: tf.Tensor, moments: Moments, settings: Training) -> Moments:
     mean = settings.beta_1 * moments[0] + (1 - settings.beta_1) * gradient
-    square = settings.beta_2 * moments[1] + (1 - settings.beta_2) * tf.square(gradient)
+    return mean, settings.beta_2 * moments[1] + (1 - settings.beta_2) * tf.square(gradient)
+
+
+def next_weight(
+    weight: tf.Tensor, moments: Moments, count: tf.Tensor, rate: tf.Tensor, settings: Training
+) -> tf.Tensor:
+    """The `count`th update, from its moments: AdamW (Loshchilov and Hutter) or LAMB (You et al.)."""
+    mean, square = moments
     mean_scale = square_scale = 1.0
     if settings.optimizer != "bert_adam":
         mean_scale, square_scale = (_bias_correction(beta, count) for beta in (settings.beta_1, settings.beta_2))
@@ -49,7 +53,7 @@ def update(
         if settings.optimizer == "lamb":
             weight_norm, direction_norm = tf.norm(weight), tf.norm(direction)
             rate *= tf.where((weight_norm > 0) & (direction_norm > 0), weight_norm / direction_norm, 1.0)
-    return weight - rate * direction, (mean, square)
+    return weight - rate * direction
 
 
 def _bias_correction(beta: float, count: tf.Tensor) -> tf.Tensor:

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal, Self
 
-from pydantic import Field, PositiveFloat, model_validator
+from pydantic import Field, NonNegativeInt, PositiveFloat, model_validator
 
 from keras_bert.settings import Settings
 
@@ -78,7 +78,7 @@ class FinetuneSettings(Training):
     )
     shots: int | None = Field(None, ge=1, description="Train on only this many examples of each class.")
     sweep_rates: tuple[PositiveFloat, ...] = Field((), description="Try each of these rates, and keep the best on dev.")
-    sweep_seeds: tuple[int, ...] = Field((), description="Try each of these seeds, and keep the best on dev.")
+    sweep_seeds: tuple[NonNegativeInt, ...] = Field((), description="Try each of these seeds, and keep the best.")
 
 
 class RecordEvaluation(Settings):

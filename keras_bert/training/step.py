@@ -111,12 +111,15 @@ class TrainingStep:
         rate = settings.learning_rate * optimizer.rate_share(state.step, self._total_steps, settings)
         count = state.updates + 1
         for name, gradient in gradients.items():
-            variables = (self._weights[name], *state.moments[name])
-            weight, mean, square = old = [tf.convert_to_tensor(variable) for variable in variables]
+            weight, mean, square = map(tf.convert_to_tensor, (self._weights[name], *state.moments[name]))
+            # The weight reads the moments as they will be stored. XLA can then update all three in place.
+            new_mean, new_square = optimizer.next_moments(gradient * clip, (mean, square), settings)
+            moments = tf.where(applies, new_mean, mean), tf.where(applies, new_square, square)
             share = optimizer.depth_share(name, list(self._weights), settings.layer_decay)
-            weight, moments = optimizer.update(weight, gradient * clip, (mean, square), count, rate * share, settings)
-            for variable, before, after in zip(variables, old, (weight, *moments), strict=True):
-                variable.assign(tf.where(applies, after, before))
+            new_weight = optimizer.next_weight(weight, moments, count, rate * share, settings)
+            self._weights[name].assign(tf.where(applies, new_weight, weight))
+            for variable, value in zip(state.moments[name], moments, strict=True):
+                variable.assign(value)
 
         state.updates.assign_add(tf.cast(applies, tf.int64))
         state.step.assign_add(tf.cast(running, tf.int64))

@@ -1,6 +1,5 @@
 """The Keras model whose `fit` and `evaluate` run our steps under any strategy."""
 
-import collections
 import time
 from collections.abc import Callable
 from typing import Any
@@ -32,7 +31,7 @@ class Evaluator(keras.Model):
         super().__init__()
         self.network, self.objective, self.devices = network, objective, devices
         self._measure = compiled(self._measure_batch, xla and devices.name != "tpu")
-        self._running: collections.Counter[tuple[int, str]] = collections.Counter()
+        self._running: dict[str, list[float]] = {}
         self._graphs: dict[str, Callable[..., Any]] = {}
         self.compile(optimizer=None, jit_compile=False)
 
@@ -50,15 +49,19 @@ class Evaluator(keras.Model):
 
     def _measure_everywhere(self, batch: Tensors) -> Any:
         strategy = self.devices.strategy
-        return tf.nest.map_structure(lambda x: strategy.reduce("SUM", x, None), strategy.run(self._measure, (batch,)))
+        # Given the compiled function itself, a mirrored strategy would compile all replicas into one program.
+        parts = strategy.run(lambda share: self._measure(share), (batch,))
+        return tf.nest.map_structure(lambda part: strategy.reduce("SUM", part, None), parts)
 
     def reset_metrics(self) -> None:
-        self._running = collections.Counter()
+        self._running = {}
 
     def _test(self, iterator: Any) -> Logs:
-        parts = self._graph(self._measure_everywhere, iterator.element_spec)(next(iterator))
-        self._running.update({(side, name): float(part[name]) for side, part in enumerate(parts) for name in part})
-        return {name: self._running[0, name] / (self._running[1, name] or 1) for name in self.objective.weights}
+        sums, weights = self._graph(self._measure_everywhere, iterator.element_spec)(next(iterator))
+        for name in sums:
+            total, weight = self._running.get(name, (0.0, 0.0))
+            self._running[name] = [total + float(sums[name]), weight + float(weights[name])]
+        return {name: total / (weight or 1) for name, (total, weight) in self._running.items()}
 
     def make_test_function(self, force: bool = False) -> None:
         self.test_function = self._test

@@ -1,0 +1,65 @@
+"""Real processes that are killed or told to stop, and then started again. Dropout is on."""
+
+import random
+import signal
+import time
+
+import pytest
+from training_runs import SIZES, as_flags, largest_gap, launched, run_to_end, saved_steps, wait_for_step, weights_of
+
+pytestmark = pytest.mark.integration
+
+STEPS = 600
+
+
+def command(records, output):
+    settings = {**SIZES, "steps": STEPS, "batch_size": 8, "masking": "fresh", "checkpoint_every": 3}
+    return ["pretrain", "--data", records, "--output", output, *as_flags(settings)]
+
+
+@pytest.fixture(scope="module")
+def unbroken(tmp_path_factory, records):
+    output = tmp_path_factory.mktemp("unbroken")
+    run_to_end(*command(records, output))
+    return weights_of(output)
+
+
+def test_five_kills_at_random_moments_change_no_weight(unbroken, records, tmp_path):
+    chance = random.Random(0)
+    for _ in range(5):
+        with launched(*command(records, tmp_path)) as (process,):
+            wait_for_step(process, tmp_path, max(saved_steps(tmp_path), default=0) + chance.randint(1, 80))
+            time.sleep(chance.uniform(0, 0.05))  # Most of a run this small goes into writing checkpoints.
+            process.popen.kill()
+            assert process.wait()[0] == -signal.SIGKILL
+    with launched(*command(records, tmp_path)) as (process,):
+        status, _, stderr = process.wait()
+    assert status == 0 and "Continuing from step" in stderr
+    assert largest_gap(unbroken, weights_of(tmp_path)) == 0
+
+
+def test_sigterm_and_ctrl_c_save_first(unbroken, records, tmp_path):
+    for number in (signal.SIGTERM, signal.SIGINT):
+        with launched(*command(records, tmp_path)) as (process,):
+            wait_for_step(process, tmp_path, max(saved_steps(tmp_path), default=0) + 10)
+            process.popen.send_signal(number)
+            status, stdout, stderr = process.wait()
+        assert (status, stdout) == (128 + number, "")
+        assert f"step-{saved_steps(tmp_path)[-1]:09d}. The same command continues" in stderr
+        assert "Traceback" not in stderr
+    run_to_end(*command(records, tmp_path))
+    assert largest_gap(unbroken, weights_of(tmp_path)) == 0
+
+
+def test_a_job_that_loses_a_worker_ends_and_then_continues_exactly(records, tmp_path):
+    run_to_end(*command(records, tmp_path / "unbroken"), workers=2)
+    output = tmp_path / "broken"
+    for victim, number in ((1, signal.SIGKILL), (0, signal.SIGKILL), (1, signal.SIGTERM)):
+        with launched(*command(records, output), workers=2) as workers:
+            wait_for_step(workers[0], output, max(saved_steps(output), default=0) + 40)
+            workers[victim].popen.send_signal(number)
+            status, stdout, stderr = workers[1 - victim].wait()
+        assert (status, stdout) == (2 if number == signal.SIGKILL else 128 + number, ""), stderr
+        assert "ame command" in stderr and "Traceback" not in stderr, stderr
+    run_to_end(*command(records, output), workers=2)
+    assert largest_gap(weights_of(tmp_path / "unbroken"), weights_of(output)) == 0
