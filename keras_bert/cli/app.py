@@ -1,7 +1,6 @@
 """The entry point: finds the command, and turns failures into one message and an exit status."""
 
 import importlib
-import importlib.util
 import io
 import logging
 import os
@@ -37,8 +36,7 @@ def build_app() -> typer.Typer:
         """BERT for TensorFlow: from documents to a SavedModel that answers raw text."""
 
     for name in COMMANDS:
-        if importlib.util.find_spec(f"keras_bert.cli.{name}"):
-            app.command(name)(importlib.import_module(f"keras_bert.cli.{name}").command)
+        app.command(name)(importlib.import_module(f"keras_bert.cli.{name}").command)
     return app
 
 

@@ -10,6 +10,11 @@ from keras_bert.errors import InputError
 from keras_bert.storage.yaml_files import parse_value
 
 _MODELS = "our model folder, a Hugging Face name or folder, or a Google TF1 checkpoint folder"
+# Settings are passed to the jobs as keywords, where these names would collide with the jobs' own.
+_ARGUMENTS = {
+    *("input", "output", "data", "train", "dev", "model", "teacher", "vocab", "task", "config", "overwrite"),
+    *("columns", "beam_args", "limit", "report", "quantize", "version", "unlabelled"),
+}
 
 Model = Annotated[str, typer.Option("--model", metavar="MODEL", help=f"The model: {_MODELS}.")]
 Vocab = Annotated[str, typer.Option("--vocab", metavar="VOCAB", help="A vocab.txt, or any model that has one.")]
@@ -38,7 +43,10 @@ def overrides(assignments: list[str] | None, **flags: Any) -> dict[str, Any]:
         key, equals, text = assignment.partition("=")
         if not equals:
             raise InputError(f"--set takes KEY=VALUE, not '{assignment}'.")
-        values[key.strip().replace("-", "_")] = parse_value(text)
+        name = key.strip().replace("-", "_")
+        if name in _ARGUMENTS and name not in flags:
+            raise InputError(f"'{name}' is not a setting. If this command takes it, give it as --{name}.")
+        values[name] = parse_value(text)
     return values | {name: value for name, value in flags.items() if value is not None}
 
 

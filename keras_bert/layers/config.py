@@ -18,10 +18,12 @@ class BertConfig(Settings):
     embedding_size: int | None = Field(None, gt=0, description="Width of factorised embeddings, as in ALBERT.")
     share_layers: bool = Field(False, description="Use one block at every depth, as in ALBERT.")
     causal: bool = Field(False, description="Let a token attend only to itself and to earlier ones.")
-    activation: Literal["gelu", "gelu_tanh", "relu"] = Field("gelu", description="`gelu` is the exact form.")
+    activation: Literal["gelu", "gelu_tanh", "relu"] = Field(
+        "gelu", description="`gelu` (exact), `gelu_tanh` or `relu`."
+    )
     pooler_activation: Literal["tanh", "relu"] = Field("tanh", description="DistilBERT's classifiers use `relu`.")
     max_positions: int = Field(512, gt=2, description="The longest sequence.")
-    position_embedding: Literal["learned", "sinusoidal"] = Field("learned", description="How positions are encoded.")
+    position_embedding: Literal["learned", "sinusoidal"] = Field("learned", description="`learned` or `sinusoidal`.")
     num_segments: int = Field(2, ge=0, description="Rows of the segment table; 0 for none.")
     dropout: float = Field(0.1, ge=0, lt=1, description="Dropout on hidden states.")
     attention_dropout: float = Field(0.1, ge=0, lt=1, description="Dropout on attention probabilities.")

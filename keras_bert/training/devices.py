@@ -33,7 +33,7 @@ class Devices:
         name = choose_strategy(settings)
         if name != "tpu" and not tf.config.get_visible_devices("GPU"):
             keep_freed_memory()
-        strategy = make_strategy(name, settings.virtual_devices, settings.tpu)
+        strategy = make_strategy(name, settings.virtual_devices)
         parts = strategy.num_replicas_in_sync * settings.accumulation_steps
         if settings.batch_size % parts:
             raise InputError(

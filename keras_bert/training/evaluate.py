@@ -58,7 +58,7 @@ def _evaluate_records(model: paths.PathLike, data: str, limit: int | None, optio
     objective = pretraining(has_head and records.objective != "none" and not checkpoint.config.causal)
     count = min(records.count(split), limit or records.count(split))
     with progress("Evaluating", -(-count // settings.batch_size)) as bar, naming_corrupt_shards():
-        advance = keras.callbacks.LambdaCallback(on_test_batch_end=lambda *_: bar.advance())
+        advance = keras.callbacks.LambdaCallback(on_test_batch_end=lambda batch, logs: bar.advance())
         evaluator = Evaluator(network, objective, devices, xla=False)
         scores = score_records(evaluator, records, split, settings.batch_size, limit, callbacks=[advance])
     return {"examples": count, "split": split, **scores}

@@ -13,7 +13,6 @@ class Execution(Settings):
     strategy: Literal["auto", "single", "mirrored", "multi-worker", "tpu"] = Field(
         "auto", description="`auto` picks from `TF_CONFIG` and the devices."
     )
-    tpu: str | None = Field(None, description="The TPU's name or address. By default `TPU_NAME`, or else `local`.")
     virtual_devices: int | None = Field(None, ge=2, description="Split the CPU into this many devices, for trials.")
     precision: Literal["auto", "float32", "bfloat16", "float16"] = Field(
         "auto", description="Of the arithmetic; weights stay float32. `auto` is bfloat16 where the hardware has it."
@@ -34,10 +33,12 @@ class Training(Execution):
     learning_rate: PositiveFloat | None = Field(
         None, description="The peak rate. By default it suits the model's size."
     )
-    schedule: Literal["linear", "constant"] = Field("linear", description="After warm-up: decay to 0, or stay.")
+    schedule: Literal["linear", "constant"] = Field(
+        "linear", description="After warm-up: `linear` decay, or `constant`."
+    )
     warmup: float = Field(0.1, ge=0, le=1, description="The share of the steps in which the rate rises.")
     optimizer: Literal["adamw", "bert_adam", "lamb"] = Field(
-        "adamw", description="`bert_adam` is the original's AdamW, without bias correction."
+        "adamw", description="`adamw`, `lamb`, or `bert_adam`: the original's AdamW, without bias correction."
     )
     weight_decay: float = Field(0.01, ge=0, description="Decoupled decay. Biases and layer norms have none.")
     beta_1: float = Field(0.9, ge=0, lt=1, description="Decay of the mean gradient.")
@@ -56,7 +57,7 @@ class PretrainSettings(Training):
     steps: int = Field(100_000, ge=1, description="Optimiser steps, over all phases.")
     phases: tuple[PositiveFloat, ...] = Field((1.0,), description="The share of the steps for each `--data`, in order.")
     masking: Literal["auto", "fresh", "left_to_right"] = Field(
-        "auto", description="The records' own masks, new masks on each pass, or predicting each next token."
+        "auto", description="`auto` reads the records' masks, `fresh` draws new ones, `left_to_right` has none."
     )
     next_sentence: bool = Field(True, description="Train on the records' sentence labels, if they have any.")
     pack: bool = Field(False, description="Fill each row with several records. `batch_size` then counts rows.")

@@ -27,10 +27,14 @@ def _cluster() -> dict[str, Any]:
     return cluster
 
 
+def _has_tpu() -> bool:
+    return any(device.device_type.startswith("TPU") for device in tf.config.list_physical_devices())
+
+
 def choose_strategy(settings: Execution) -> str:
     if settings.strategy != "auto":
         return settings.strategy
-    if settings.tpu or os.environ.get("TPU_NAME") or tf.config.list_physical_devices("TPU"):
+    if _has_tpu():
         return "tpu"
     if sum(map(len, _cluster().values())) > 1:
         return "multi-worker"
@@ -70,24 +74,24 @@ def _multi_worker() -> tf.distribute.Strategy:
         raise InputError(f"could not join the cluster ({error.message.splitlines()[0]}). Check TF_CONFIG.") from error
 
 
-def _tpu(name: str | None) -> tf.distribute.Strategy:
+def _tpu() -> tf.distribute.Strategy:
+    """Only this host's TPU will do: batches are assembled in this process, which a remote host cannot call."""
+    if not _has_tpu():  # Asked first, because the resolver takes over a minute to give up.
+        raise InputError("--strategy tpu found no TPU on this host. Run on a TPU VM, with a TPU build of TensorFlow.")
     try:
-        resolver = tf.distribute.cluster_resolver.TPUClusterResolver(name or os.environ.get("TPU_NAME") or "local")
+        resolver = tf.distribute.cluster_resolver.TPUClusterResolver("local")
         tf.config.experimental_connect_to_cluster(resolver)
         tf.tpu.experimental.initialize_tpu_system(resolver)
         return tf.distribute.TPUStrategy(resolver)
-    except (tf.errors.OpError, ValueError, RuntimeError, ImportError) as error:
-        raise InputError(
-            "--strategy tpu found no TPU. Run on a TPU VM with a TPU build of TensorFlow, "
-            "or name one with --set tpu=NAME."
-        ) from error
+    except (tf.errors.OpError, ValueError, RuntimeError) as error:
+        raise InputError(f"the TPU did not start ({error}). Check that no other process holds it.") from error
 
 
 @functools.cache
-def make_strategy(name: str, virtual_devices: int | None, tpu: str | None) -> tf.distribute.Strategy:
+def make_strategy(name: str, virtual_devices: int | None) -> tf.distribute.Strategy:
     """Cached, because a process can join a cluster only once, and a sweep trains several models."""
     if name == "mirrored":
         return _mirrored(virtual_devices)
     if name == "multi-worker":
         return _multi_worker()
-    return _tpu(tpu) if name == "tpu" else tf.distribute.get_strategy()
+    return _tpu() if name == "tpu" else tf.distribute.get_strategy()

@@ -1,0 +1,113 @@
+"""Runs the ablations of Devlin et al. (2019) at a size that fits two cores, and writes their table into the docs.
+
+    python benchmarks/ablations.py DATA WORK [--seeds N] [--steps N] [--doc FILE]
+
+DATA is the folder of real data sets. All runs are kept in WORK, so the same command continues after a stop.
+"""
+
+import argparse
+import json
+import random
+import re
+import statistics
+from pathlib import Path
+from typing import Any
+
+import keras_bert
+from keras_bert_pipelines import prepare
+from keras_bert_pipelines.vocab import learn_vocabulary
+
+LENGTH, VOCABULARY_SIZE, PAIRS_FOR_TRAINING = 64, 2000, 4000
+
+
+def size(layers: int, width: int) -> dict[str, int]:
+    shape = {"num_layers": layers, "hidden_size": width, "num_heads": width // 32, "intermediate_size": 4 * width}
+    return shape | {"max_positions": LENGTH}
+
+
+VARIANTS: dict[str, tuple[str | None, dict[str, int]]] = {
+    "Masked LM and next sentence": ("base", size(2, 64)),
+    "No next sentence": ("no-next-sentence", size(2, 64)),
+    "Left to right, no next sentence": ("left-to-right", size(2, 64)),
+    "No pre-training": (None, size(2, 64)),
+    "Smaller: 1 layer, 32 wide": ("base", size(1, 32)),
+    "Larger: 3 layers, 96 wide": ("base", size(3, 96)),
+}
+COLUMNS = {
+    "masked_lm_loss": "Held-out LM loss",
+    "next_sentence_accuracy": "Next sentence",
+    "tag": "Part of speech",
+    "classify": "QNLI",
+}
+
+
+def task_files(data: Path, work: Path) -> dict[str, tuple[Path, Path]]:
+    """Files to train and to score on. QNLI is split by question, because each question occurs in two pairs."""
+    header, *rows = (data / "glue/QNLI/dev.tsv").read_text(encoding="utf-8").rstrip("\n").split("\n")
+    questions = sorted({row.split("\t")[1] for row in rows})
+    seen = set(random.Random(0).sample(questions, len(questions) * PAIRS_FOR_TRAINING // len(rows)))
+    for name, trains in (("qnli-train.tsv", True), ("qnli-test.tsv", False)):
+        part = [row for row in rows if (row.split("\t")[1] in seen) == trains]
+        (work / name).write_text("\n".join([header, *part]) + "\n", encoding="utf-8")
+    treebank = data / "syntax/ud_english_ewt"
+    return {
+        "tag": (treebank / "en_ewt-ud-dev.conllu", treebank / "en_ewt-ud-test.conllu"),
+        "classify": (work / "qnli-train.tsv", work / "qnli-test.tsv"),
+    }
+
+
+def run(name: str, seed: int, steps: int, work: Path, tasks: dict[str, tuple[Path, Path]]) -> dict[str, float]:
+    (recipe, shape), folder = VARIANTS[name], work / re.sub(r"\W+", "-", f"{name} {steps} steps seed {seed}".lower())
+    if (folder / "scores.json").exists():
+        return dict(json.loads((folder / "scores.json").read_text()))
+    scores: dict[str, Any] = {}
+    start: dict[str, Any] = {"vocab": work / "vocab.txt", **shape}
+    if recipe:
+        start = {"model": folder / "encoder"}
+        settings = {"steps": steps, "evaluate_every": steps, "learning_rate": 4e-3, "seed": seed, **shape}
+        scores = keras_bert.pretrain(work / "records", start["model"], config=recipe, **settings)
+    for task, (train, test) in tasks.items():
+        settings = {"epochs": 3, "dev_share": 0, "learning_rate": 1e-3, "max_seq_length": LENGTH, "xla": False}
+        keras_bert.finetune(task, train, folder / task, seed=seed, **start, **settings)
+        scores[task] = keras_bert.evaluate(folder / task, test)["accuracy"]
+    scores = {key: scores[key] for key in COLUMNS if key in scores}
+    (folder / "scores.json").write_text(json.dumps(scores))
+    return scores
+
+
+def table(results: dict[str, list[dict[str, float]]]) -> str:
+    def cell(runs: list[dict[str, float]], key: str) -> str:
+        values = [scores[key] for scores in runs if key in scores]
+        return f"{statistics.mean(values):.3f} ± {statistics.stdev(values):.3f}" if values else "–"
+
+    rows = [["Model", "Seeds", *COLUMNS.values()], ["---"] * (len(COLUMNS) + 2)]
+    rows += [[name, str(len(runs)), *(cell(runs, key) for key in COLUMNS)] for name, runs in results.items()]
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("work", type=Path)
+    parser.add_argument("--seeds", type=int, default=3, choices=range(2, 100), metavar="N")
+    parser.add_argument("--steps", type=int, default=2000)
+    parser.add_argument("--doc", type=Path, default=Path(__file__).parents[1] / "docs/ablations.md")
+    arguments = parser.parse_args()
+    work, corpus = arguments.work, arguments.data / "corpus/enwiki"
+    if not (work / "records/manifest.json").exists():
+        learn_vocabulary(corpus, work / "vocab.txt", size=VOCABULARY_SIZE, overwrite=True)
+        prepare(corpus, work / "vocab.txt", work / "records", max_seq_length=LENGTH, dupe_factor=1, overwrite=True)
+    tasks = task_files(arguments.data, work)
+    results: dict[str, list[dict[str, float]]] = {name: [] for name in VARIANTS}
+    for seed in range(arguments.seeds):
+        for name in VARIANTS:
+            results[name].append(run(name, seed, arguments.steps, work, tasks))
+            print(f"{name}, seed {seed}: {results[name][-1]}", flush=True)
+    print(text := table(results))
+    page = arguments.doc.read_text(encoding="utf-8")
+    between_marks = re.compile(r"(?<=<!-- table -->\n).*?(?=<!-- end of table -->)", re.DOTALL)
+    arguments.doc.write_text(between_marks.sub(lambda _: text + "\n", page), encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()

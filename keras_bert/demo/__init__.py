@@ -1,0 +1,1 @@
+"""Every stage of the main job, on text that any installation already has."""

@@ -1,0 +1,112 @@
+"""Runs the commands of the main job one after another, each as a user would type it."""
+
+import collections
+import json
+import logging
+import os
+import random
+import shlex
+import subprocess
+import sys
+import time
+from typing import Any
+
+from keras_bert.demo import data
+from keras_bert.errors import InputError
+from keras_bert.serving.export import query
+from keras_bert.storage import paths
+
+logger = logging.getLogger(__name__)
+
+_QUESTIONS_PER_LIBRARY = 2
+
+
+class _Shell:
+    def __init__(self) -> None:
+        self.history: list[str] = []
+
+    def run(self, *arguments: str, stdin: str = "") -> Any:
+        """Show a command, run it, and return the first result that it prints."""
+        line = shlex.join(["keras-bert", *arguments])
+        self.history.append(f"echo {shlex.quote(stdin)} | {line}" if stdin else line)
+        logger.info("\n$ %s", self.history[-1])
+        command = [sys.executable, "-P", "-m", "keras_bert", *arguments]
+        done = subprocess.run(command, input=stdin, stdout=subprocess.PIPE, encoding="utf-8", check=False)
+        if done.returncode:
+            raise ChildProcessError(f"the demo stopped, because `{line}` ended with status {done.returncode}")
+        first = done.stdout.partition("\n")[0]
+        logger.info("%s", first if len(first) <= 400 else f"{first[:400]} ...")
+        return json.loads(first)
+
+
+def _check_output(output: str, overwrite: bool) -> None:
+    if paths.exists(output) and not paths.isdir(output):
+        raise InputError("this is a file. Give a folder as the output.", path=output)
+    if paths.exists(output) and paths.listdir(output) and not overwrite:
+        raise InputError("this folder is not empty. Choose another, or pass --overwrite.", path=output)
+
+
+def _questions(examples: list[data.Example]) -> list[data.Example]:
+    chance = random.Random(0)
+    by_library = [[example for example in examples if example.label == library] for library in data.LIBRARIES]
+    return [example for group in by_library for example in chance.sample(group, _QUESTIONS_PER_LIBRARY)]
+
+
+def demo(output: paths.PathLike = "keras-bert-demo", *, overwrite: bool = False) -> dict[str, Any]:
+    """Go from documents to a SavedModel that answers raw text, in a few minutes and with no download.
+
+    Args:
+        output: The folder for the data and for each stage's output.
+        overwrite: Replace what an earlier demo wrote there.
+
+    Returns:
+        The scores of both models, the export's answers to some test sentences, and the commands that were run.
+    """
+    began, output, shell = time.monotonic(), os.fspath(output), _Shell()
+    _check_output(output, overwrite)
+    logger.info("Reading the documentation strings of %s.", ", ".join(data.LIBRARIES))
+    examples = data.write_data(output)
+    questions = _questions(examples)
+    corpus, train, test = (paths.join(output, name) for name in (data.CORPUS, data.TRAIN, data.TEST))
+    names = ("vocab.txt", "records", "encoder", "classifier", "export")
+    vocab, records, encoder, classifier, export = (paths.join(output, name) for name in names)
+
+    def make(target: str, *arguments: str, options: str = "") -> Any:
+        return shell.run(*arguments, *options.split(), "--output", target, *["--overwrite"] * overwrite)
+
+    make(vocab, "vocab", "--input", corpus, options="--size 3000")
+    shell.run("tokenize", "--vocab", vocab, stdin="Layers can be composed.")
+    make(records, "prepare", "--input", corpus, "--vocab", vocab, options="--max-seq-length 64 --dupe-factor 5")
+    shell.run("inspect", records)
+    make(encoder, "pretrain", "--data", records, options="--config tiny --steps 500 --learning-rate 2e-3")
+    pretrained = shell.run("evaluate", "--model", encoder, "--data", records)
+    make(classifier, "finetune", "classify", "--model", encoder, "--train", train, options="--max-seq-length 40")
+    scores = shell.run("evaluate", "--model", classifier, "--data", test)
+    shell.run("predict", "--model", classifier, stdin=questions[0].text)
+    exported = make(export, "export", "--model", classifier)
+
+    logger.info("\nThe commands were:\n%s", "\n".join(f"  {line}" for line in shell.history))
+    commonest = max(collections.Counter(example.label for example in examples).values()) / len(examples)
+    logger.info(
+        "\nTest accuracy is %.2f, where always giving one answer scores %.2f. Which library is a sentence from? "
+        "The export says:",
+        *(scores["accuracy"], commonest),
+    )
+    answers = []
+    for (text, library), answer in zip(questions, query(export, [text for text, _ in questions]), strict=True):
+        logger.info(
+            "  %-11s %.2f %-5s %s",
+            answer["label"],
+            answer["score"],
+            "" if answer["label"] == library else "wrong",
+            text,
+        )
+        answers.append({"text": text, "library": library, "label": answer["label"], "score": answer["score"]})
+    return {
+        "export": exported["output"],
+        "pretraining": pretrained,
+        "classification": scores | {"majority_accuracy": commonest},
+        "answers": answers,
+        "commands": shell.history,
+        "seconds": round(time.monotonic() - began),
+    }

@@ -1,0 +1,68 @@
+import csv
+import json
+import shutil
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+
+import pytest
+
+from keras_bert.demo import data
+from keras_bert.demo.docstrings import paragraphs
+
+DOCSTRING = """Adds two numbers, and returns
+their sum to the caller.
+
+Args:
+    first: The number that comes first in the sum.
+
+>>> Add(1, 2) gives three as the sum of both.
+
+Too short.
+"""
+
+
+def test_only_sentences_are_taken_from_a_docstring():
+    assert list(paragraphs(DOCSTRING)) == ["Adds two numbers, and returns their sum to the caller."]
+
+
+def test_no_test_sentence_is_trained_on(tmp_path, monkeypatch):
+    monkeypatch.setattr(data, "_CHARACTERS", 40_000)
+    monkeypatch.setattr(data, "_TEST_EVERY", 2)
+    test = data.write_data(tmp_path)
+    with open(tmp_path / data.TRAIN, newline="") as file:
+        train = list(csv.DictReader(file))
+    corpus = "\n".join(json.loads(line)["text"] for line in (tmp_path / data.CORPUS).read_text().splitlines())
+    assert {example.label for example in test} == {row["label"] for row in train} == set(data.LIBRARIES)
+    assert all(row["text"] in corpus for row in train)
+    assert not [example for example in test if example.text in corpus]
+
+
+def test_a_folder_in_use_is_left_alone(run_cli, tmp_path):
+    (tmp_path / "train.csv").write_text("mine")
+    outcome = run_cli("demo", "--output", tmp_path)
+    assert outcome.status == 2 and "--overwrite" in outcome.stderr
+    assert (tmp_path / "train.csv").read_text() == "mine"
+
+
+@pytest.mark.integration
+def test_the_demo_runs_from_a_wheel_outside_the_checkout(tmp_path):
+    """The new environment borrows this one's libraries, but not its editable install of the project."""
+    root = Path(__file__).parents[2]
+    source = shutil.copytree(root, tmp_path / "source", ignore=shutil.ignore_patterns(".*", "build", "*.egg-info"))
+    subprocess.run([sys.executable, "-m", "build", "--quiet", "--outdir", tmp_path, source], check=True)
+    shutil.rmtree(source)
+    subprocess.run([sys.executable, "-m", "venv", tmp_path / "env"], check=True)
+    subprocess.run([tmp_path / "env/bin/pip", "install", "--quiet", "--no-deps", *tmp_path.glob("*.whl")], check=True)
+    next(tmp_path.glob("env/lib/*/site-packages")).joinpath("borrowed.pth").write_text(sysconfig.get_path("purelib"))
+
+    done = subprocess.run([tmp_path / "env/bin/keras-bert", "demo"], cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    print(done.stderr, done.stdout)
+    result = json.loads(done.stdout)
+    assert result["classification"]["accuracy"] > result["classification"]["majority_accuracy"] + 0.25
+    assert {answer["label"] for answer in result["answers"]} <= set(data.LIBRARIES)
+    assert len(result["commands"]) == 10 and all(command in done.stderr for command in result["commands"])
+    assert (tmp_path / result["export"] / "saved_model.pb").exists()
+    assert "Traceback" not in done.stderr and "WARNING" not in done.stderr
