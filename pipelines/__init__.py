@@ -17,12 +17,15 @@ if TYPE_CHECKING:
     from keras_bert_pipelines.settings import PrepareSettings
     from keras_bert_pipelines.shuffle import Shuffle
     from keras_bert_pipelines.tokenizing import TokenizeSentences
+    from keras_bert_pipelines.vocab import CountWords, LearnVocabulary, VocabSettings, learn_vocabulary
     from keras_bert_pipelines.writing import WriteRecords
 
 _MODULES = {
     "BatchDocuments": "corpus",
     "Corpus": "corpus",
     "CorpusSettings": "corpus",
+    "CountWords": "vocab",
+    "LearnVocabulary": "vocab",
     "MakeExamples": "examples",
     "MaskTokens": "masks",
     "PrepareRecords": "prepare_job",
@@ -32,7 +35,9 @@ _MODULES = {
     "Shuffle": "shuffle",
     "SplitSentences": "sentences",
     "TokenizeSentences": "tokenizing",
+    "VocabSettings": "vocab",
     "WriteRecords": "writing",
+    "learn_vocabulary": "vocab",
     "prepare": "prepare_job",
 }
 
@@ -40,6 +45,8 @@ __all__ = [
     "BatchDocuments",
     "Corpus",
     "CorpusSettings",
+    "CountWords",
+    "LearnVocabulary",
     "MakeExamples",
     "MaskTokens",
     "PrepareRecords",
@@ -49,7 +56,9 @@ __all__ = [
     "Shuffle",
     "SplitSentences",
     "TokenizeSentences",
+    "VocabSettings",
     "WriteRecords",
+    "learn_vocabulary",
     "prepare",
 ]
 
