@@ -70,7 +70,8 @@ def choice_columns(table: Table, columns: Columns) -> ChoiceColumns:
     for key in table.titles if table.has_names else ():
         if match := _NUMBERED.fullmatch(key):
             families[match[1]].append(key)
-    numbered = sorted(max(families.values(), key=len, default=[]), key=lambda key: (len(key), key))
+    largest: list[str] = max(families.values(), key=len, default=[])
+    numbered = sorted(largest, key=lambda key: (len(key), key))
     listed = table.find(names.CHOICES)
     choices = [listed] if listed else numbered if len(numbered) > 1 else []
     gold = table.find(_GOLD) if choices and choices[0].startswith("distractor") else None

@@ -46,10 +46,11 @@ class _Document:
 
     def _locate(self, text: str) -> dict[int, int]:
         # The parser keeps no positions, but brackets open in the order in which a depth-first walk meets their values.
-        lines, line, position, stack = {}, self.first, 0, [self.values]
+        lines, line, position = {}, self.first, 0
+        stack: list[Any] = [self.values]
         openings = (match.start() for match in _STRING_OR_OPENING.finditer(text) if match[1])
         while stack:
-            node: Any = stack.pop()
+            node = stack.pop()
             if node is not self.values:
                 opening = next(openings)
                 line, position = line + text.count("\n", position, opening), opening

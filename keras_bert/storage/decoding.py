@@ -28,8 +28,10 @@ _BINARY_FORMATS = {
 }
 _WESTERN = "cp1252"
 # What systems really save, the most common first. Left to choose among all, the detector often picks a rare one.
-_LEGACY = (_WESTERN, "cp1250", "cp1251", "gb18030", "cp950", "cp932", "cp949", "euc_jp", "cp1254", "cp1253", "cp1255")
-_LEGACY += ("cp1256", "cp1257", "cp874", "koi8_r", "iso8859_2")
+_LEGACY = (
+    *(_WESTERN, "cp1250", "cp1251", "gb18030", "cp950", "cp932", "cp949", "euc_jp"),
+    *("cp1254", "cp1253", "cp1255", "cp1256", "cp1257", "cp874", "koi8_r", "iso8859_2"),
+)
 _CONTROL = re.compile("[\x00-\x08\x0e-\x1a\x1c-\x1f]")
 _STRAY = re.compile("[\udc80-\udcff]")
 
@@ -93,7 +95,7 @@ def _as_western(stray: re.Match[str]) -> str:
 def decode(chunks: Iterable[bytes], path: PathLike | None = None) -> Iterator[str]:
     """Decode a stream chunk by chunk. A guessed encoding, and bytes that do not fit the encoding, are reported."""
     encoding, strays, settled = "", 0, False
-    decoder = codecs.getincrementaldecoder("utf-8")("surrogateescape")
+    decoder: codecs.IncrementalDecoder = codecs.getincrementaldecoder("utf-8")("surrogateescape")
     try:
         for chunk in chunks:
             # ASCII fits nearly every encoding, so the first other bytes decide, however late they come. A Western

@@ -266,7 +266,8 @@ def _matches(pattern: str) -> list[str]:
 def expand(inputs: PathLike | Sequence[PathLike]) -> list[str]:
     """The files that files, folders and globs name, each once, in the order given."""
     found: dict[str, str] = {}
-    for pattern in map(os.fspath, [inputs] if isinstance(inputs, str | os.PathLike) else inputs):
+    patterns = [os.fspath(one) for one in ([inputs] if isinstance(inputs, str | os.PathLike) else inputs)]
+    for pattern in patterns:
         files = [file for match in _matches(pattern) for file in files_under(match)]
         if not files:
             cause = "this folder holds no files" if isdir(pattern) else "no file matches"

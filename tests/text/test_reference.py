@@ -67,6 +67,13 @@ def test_typed_masks_give_the_reference_ids_and_offsets(pair):
     assert_same(pair, mixtures([*"a[] \u0301é中", "[MASK]", "[mask]", "MASK"], 1000), keep_mask=True)
 
 
+def test_marks_that_the_reference_reorders_change_no_id(pair):
+    """Their offsets may differ: the reference sorts the marks, but not their places."""
+    ours, theirs = pair
+    texts = mixtures(["a", " ", "\U0001d165", "\U0001d16d", "\u302e", "\u1b44", "\u0301"], 1000)
+    assert ours.tokenize(texts).to_list() == theirs(texts, add_special_tokens=False)["input_ids"]
+
+
 @pytest.mark.parametrize("max_length", [9, 10])
 def test_pairs_are_truncated_as_in_transformers(pair, max_length):
     ours, theirs = pair
