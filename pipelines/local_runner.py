@@ -17,6 +17,10 @@ _TEXT_PER_WORKER = 6 << 20
 _MEMORY_PER_WORKER = 3 << 29
 # Each worker has one core, and none should take a GPU.
 _ENVIRONMENT = "CUDA_VISIBLE_DEVICES= TF_NUM_INTRAOP_THREADS=1 TF_NUM_INTEROP_THREADS=1 OMP_NUM_THREADS=1"
+# Beam runs bundles in changing threads. With a heap for each, and Arrow's own beside them, freed memory piles up.
+_ENVIRONMENT += " MALLOC_ARENA_MAX=1 ARROW_DEFAULT_MEMORY_POOL=system"
+# Each batch needs the buffers that the last one freed. Handing them back to the system would cost a fault a page.
+_ENVIRONMENT += f" MALLOC_MMAP_THRESHOLD_={16 << 20} MALLOC_TRIM_THRESHOLD_={64 << 20}"
 
 
 def _cores() -> int:
@@ -31,19 +35,27 @@ def worker_count(options: PipelineOptions, text_size: int) -> int:
 
 
 @contextlib.contextmanager
-def local_runner(options: PipelineOptions, text_size: int) -> Iterator[tuple[FnApiRunner, Callable[[], bool]]]:
-    """A runner, and a test of whether one of its workers has died. Leaving the context ends the workers."""
+def local_runner(options: PipelineOptions, text_size: int) -> Iterator[tuple[FnApiRunner, Callable[[], str]]]:
+    """A runner, and a function that says how a worker died, if one has. Leaving the context ends the workers."""
     direct = options.view_as(DirectOptions)
     direct.direct_num_workers = worker_count(options, text_size)
     if direct.direct_num_workers == 1 or direct.direct_running_mode == "multi_threading":
-        yield FnApiRunner(), lambda: False
+        yield FnApiRunner(), lambda: ""
         return
     # Beam's multi_processing mode does the same with a fixed command, whose workers outlive a failed job.
     direct.direct_running_mode = "in_memory"
     with tempfile.TemporaryDirectory(prefix="keras-bert-", ignore_cleanup_errors=True) as folder:
-        lock_path, died = os.path.join(folder, "lock"), os.path.join(folder, "died")
+        lock_path, log, died = (os.path.join(folder, name) for name in ("lock", "log", "died"))
         program = shlex.join([sys.executable, "-P", "-m", "keras_bert_pipelines.local_worker", lock_path])
-        command = f"trap '' INT; {_ENVIRONMENT} {program} >&2 || touch {shlex.quote(died)}"
+        # A worker prints the traceback of each failure that it also reports to the launcher.
+        command = f"exec >>{shlex.quote(log)} 2>&1; trap '' INT; {_ENVIRONMENT} {program} || touch {shlex.quote(died)}"
+
+        def last_words() -> str:
+            if not os.path.exists(died):
+                return ""
+            with open(log, errors="replace") as file:
+                return file.read().strip().rpartition("\n")[2] or "no message"
+
         with open(lock_path, "w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
-            yield FnApiRunner(SubprocessSDKEnvironment.from_command_string(command)), lambda: os.path.exists(died)
+            yield FnApiRunner(SubprocessSDKEnvironment.from_command_string(command)), last_words

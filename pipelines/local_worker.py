@@ -1,6 +1,7 @@
 """A worker process of the local runner: Beam's own, tied to the life of its job."""
 
 import fcntl
+import gc
 import logging
 import os
 import sys
@@ -22,6 +23,7 @@ def _exit_with_the_job(lock_path: str) -> None:
 def main() -> None:
     threading.Thread(target=_exit_with_the_job, args=sys.argv[1:], daemon=True).start()
     logging.disable()  # A failure goes back to the launcher, which shows it once.
+    gc.set_threshold(100_000)  # Loading TensorFlow makes very many objects, and no garbage worth the search.
     sys.modules.update(dict.fromkeys(_NOT_NEEDED))  # type: ignore[arg-type]
     from apache_beam.runners.worker import sdk_worker_main
 

@@ -49,7 +49,7 @@ class Job(contextlib.ExitStack):
         super().__init__()
         self._options, self._text_size = parse_options(beam_args), text_size
         self._runner = self._options.view_as(StandardOptions).runner
-        self._worker_died: Callable[[], bool] = lambda: False
+        self._worker_death: Callable[[], str] = lambda: ""
         self._thread: threading.Thread | None = None
         temporary = self._options.view_as(GoogleCloudOptions).temp_location
         self.scratch = absolute(paths.join(temporary, f"keras-bert-{uuid.uuid4().hex}") if temporary else scratch)
@@ -60,7 +60,7 @@ class Job(contextlib.ExitStack):
             runner = self._runner
             if runner == LOCAL:
                 stack.enter_context(_quiet_beam(self._has_ended))
-                runner, self._worker_died = stack.enter_context(local_runner(self._options, self._text_size))
+                runner, self._worker_death = stack.enter_context(local_runner(self._options, self._text_size))
             try:
                 self.pipeline = beam.Pipeline(runner, self._options)
             except (ValueError, ImportError) as error:
@@ -80,10 +80,12 @@ class Job(contextlib.ExitStack):
             pause = 0.5
             while not outcome.done():
                 concurrent.futures.wait([outcome], pause)
-                if self._worker_died() or (outcome.done() and outcome.exception() and self._worker_dies_soon()):
+                if outcome.done() and outcome.exception():
+                    time.sleep(0.1)  # Beam may notice a broken connection before the worker's death is on record.
+                if death := self._worker_death():
                     raise OSError(
                         errno.ECHILD,
-                        "a worker process was killed, perhaps for lack of memory. "
+                        f"a worker process died ({death}), perhaps for lack of memory. "
                         "Run the job again with fewer: -- --direct_num_workers=N",
                     )
                 started = time.monotonic()
@@ -96,11 +98,6 @@ class Job(contextlib.ExitStack):
         if self._thread:
             self._thread.join(2)
         return not (self._thread and self._thread.is_alive())
-
-    def _worker_dies_soon(self) -> bool:
-        """Beam may notice a broken connection a moment before the worker's death is on record."""
-        time.sleep(0.1)
-        return self._worker_died()
 
     def _run_pipeline(self, outcome: concurrent.futures.Future[None]) -> None:
         try:

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from keras_bert.errors import InputError
+from keras_bert.records.schema import Array
 from keras_bert.storage import paths
 
 _MOST_PAGES = 512
@@ -21,26 +22,32 @@ class Run(NamedTuple):
     tokens: int
 
 
-def in_order(tables: list[pa.Table]) -> pa.Table:
+def _with_order(tables: list[pa.Table]) -> tuple[pa.Table, Array]:
     rows = pa.concat_tables(tables).combine_chunks()
     keys = rows["key"].to_numpy()
     order = np.argsort(keys)
     if np.any(np.diff(keys[order]) == 0):
         order = np.lexsort([rows["tie"].to_numpy(), keys])
+    return rows, order
+
+
+def in_order(tables: list[pa.Table]) -> pa.Table:
+    rows, order = _with_order(tables)
     return rows.take(order)
 
 
 def write_run(folder: str, tables: list[pa.Table]) -> Run:
     """Each attempt has a name of its own. Only names that a finished bundle passes on are ever read."""
-    rows = in_order(tables)
+    rows, order = _with_order(tables)
     step = -(-len(rows) // min(_MOST_PAGES, rows.nbytes // _SMALLEST_PAGE + 1))
-    schema = rows.schema.with_metadata({"first_keys": json.dumps(rows["key"].to_numpy()[::step].tolist())})
+    schema = rows.schema.with_metadata({"first_keys": json.dumps(rows["key"].to_numpy()[order[::step]].tolist())})
     path = paths.join(folder, f"{uuid.uuid4().hex}.arrow")
     paths.makedirs(folder)
     try:
         with paths.open_binary(path, "wb") as file, pa.ipc.new_file(file, schema) as writer:
+            # A page at a time: to reorder lists, Arrow makes an index several times the size of their tokens.
             for start in range(0, len(rows), step):
-                writer.write_table(rows.slice(start, step))
+                writer.write_table(rows.take(order[start : start + step]))
     except OSError as error:
         raise OSError(error.errno, error.strerror or str(error), path) from error
     return Run(path, pc.sum(pc.list_value_length(rows["tokens"])).as_py())

@@ -15,16 +15,18 @@ Format = Literal[
 
 class CorpusSettings(Settings):
     format: Literal["auto", Format] = pydantic.Field(
-        "auto", description="The format of the input files. `auto` recognises each by its content."
+        default="auto", description="The format of the input files. `auto` recognises each by its content."
     )
     text_field: str | int | None = pydantic.Field(
-        None,
+        default=None,
         description="The JSON field (`a.b` if nested) or the column (a name, or a number from 1) that holds the text. "
         "By default `text` or a similar name, or else the longest.",
     )
-    encoding: str | None = pydantic.Field(None, description="The encoding of the input files. By default, detected.")
+    encoding: str | None = pydantic.Field(
+        default=None, description="The encoding of the input files. By default, detected."
+    )
     max_damaged: float = pydantic.Field(
-        0.1, ge=0, le=1, description="The job fails if a larger share of the documents is damaged or cut off."
+        default=0.1, ge=0, le=1, description="The job fails if a larger share of the documents is damaged or cut off."
     )
 
     @pydantic.field_validator("encoding")

@@ -40,7 +40,13 @@ def start(tmp_path):
     def start(*command):
         with open(log := tmp_path / f"{len(started)}.log", "w") as errors:
             process = subprocess.Popen(
-                list(map(str, command)), stdout=subprocess.DEVNULL, stderr=errors, cwd=tmp_path, start_new_session=True
+                list(map(str, command)),
+                stdout=subprocess.DEVNULL,
+                stderr=errors,
+                cwd=tmp_path,
+                start_new_session=True,
+                # A shell has its background jobs ignore interrupts, and children inherit that.
+                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
             )
         process.log = log
         started.append(process)
@@ -109,7 +115,7 @@ def test_a_killed_job_is_refused_and_two_workers_then_write_what_one_does(launch
     assert all(line.startswith(("Reading", "Pairing", "Writing", "warning")) for line in job.log.open())
 
 
-@pytest.mark.parametrize(("victim", "status", "message"), [("worker", 2, "was killed"), ("job", 130, "interrupted")])
+@pytest.mark.parametrize(("victim", "status", "message"), [("worker", 2, "process died"), ("job", 130, "interrupted")])
 def test_a_dead_worker_or_an_interrupt_ends_the_job_with_one_message(launch, tmp_path, victim, status, message):
     job = launch(TWO_WORKERS)
     wait_for_stage("Reading", job, tmp_path)
