@@ -155,13 +155,13 @@ class Answer:
         return [row["context"][start:end] for row, (_, start, end) in zip(rows, best, strict=True)]
 
     def score(self, model: Any, rows: Rows) -> dict[str, float]:
-        from transformers.data.metrics.squad_metrics import compute_exact, compute_f1
+        from torchmetrics.functional.text import squad
 
-        pairs = list(zip(rows, self.answers(model, rows), strict=True))
-        return {
-            name: float(np.mean([max(metric(one["text"], found) for one in row["answers"]) for row, found in pairs]))
-            for name, metric in (("exact_match", compute_exact), ("f1", compute_f1))
-        }
+        found = [{"id": at, "prediction_text": text} for at, text in enumerate(self.answers(model, rows))]
+        wanted = [
+            {"id": at, "answers": {"text": [one["text"] for one in row["answers"]]}} for at, row in enumerate(rows)
+        ]
+        return {name: float(value) / 100 for name, value in squad(found, wanted).items()}
 
 
 TASKS: dict[str, Any] = {"classify": Classify, "regress": Regress, "tag": Tag, "qa": Answer}

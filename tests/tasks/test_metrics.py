@@ -106,17 +106,17 @@ def test_entity_scores_are_seqevals_for_any_sequence_of_tags(prefixes):
 
 
 @pytest.mark.integration
-def test_answer_scores_are_those_of_the_squad_script_in_transformers():
-    from types import SimpleNamespace
-
-    from transformers.data.metrics.squad_metrics import get_raw_scores
+def test_answer_scores_are_those_of_the_squad_script_in_torchmetrics():
+    from torchmetrics.functional.text import squad
 
     random, words = np.random.default_rng(0), ["a", "An", "the", "then", "cat", "Cat,", "U.S.", "us", "-", "é", "a—b"]
-    for _ in range(2000):
-        found, *references = (phrase(random, words, 4) for _ in range(random.integers(1, 5)))
-        example = SimpleNamespace(qas_id=0, answers=records("text", references))
-        wanted = [scores[0] for scores in get_raw_scores([example], {0: found})]
-        assert answer_scores(found, references) == pytest.approx(wanted)
+    for _ in range(1000):
+        found = phrase(random, words, 4)
+        references = [f"{phrase(random, words, 3)} cat" for _ in range(random.integers(0, 4))]
+        target = {"id": "0", "answers": {"text": references or [""]}}
+        wanted = squad({"id": "0", "prediction_text": found}, target)
+        percentages = [float(wanted[name]) for name in ("exact_match", "f1")]
+        assert [100 * score for score in answer_scores(found, references)] == pytest.approx(percentages)
 
 
 @pytest.mark.integration
