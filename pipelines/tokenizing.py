@@ -37,7 +37,8 @@ def _tokenizer(vocabulary: Vocabulary) -> Callable[[list[str]], tuple[Array, Arr
 
 
 def _digests(values: Array, offsets: Array) -> Array:
-    pieces = (hashlib.blake2b(values[a:b], digest_size=8).digest() for a, b in itertools.pairwise(offsets.tolist()))
+    data = values.data
+    pieces = (hashlib.blake2b(data[a:b], digest_size=8).digest() for a, b in itertools.pairwise(offsets.tolist()))
     return np.frombuffer(b"".join(pieces), "<u8")
 
 

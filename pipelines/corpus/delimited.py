@@ -26,8 +26,9 @@ def _rows(text: str, source: Source, *, whole: bool = False) -> Iterator[tuple[i
     """
     csv.field_size_limit(_LONGEST_CELL)
     lines = io.StringIO(text, newline="\n")
-    quoting = csv.QUOTE_MINIMAL if source.quoted else csv.QUOTE_NONE
-    reader = csv.reader(lines, delimiter=source.delimiter, quoting=quoting, strict=True)
+    reader = csv.reader(
+        lines, delimiter=source.delimiter, quoting=csv.QUOTE_MINIMAL if source.quoted else csv.QUOTE_NONE, strict=True
+    )
     while (start := lines.tell()) < len(text):
         try:
             row: list[str] | csv.Error = next(reader)

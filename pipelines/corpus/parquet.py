@@ -35,7 +35,8 @@ def recognise(path: str, wanted: str | int | None) -> Source:
     with _open(path) as file:
         names = file.schema_arrow.names
         named = wanted if wanted in names else fields.usual_name(names) if wanted is None else None
-        rows = next((batch.to_pylist() for batch in file.iter_batches(100, columns=[named] if named else None)), [])
+        batch = next(file.iter_batches(100, columns=[named] if named else None), None)
+        rows = [] if batch is None else batch.to_pylist()
     lengths = {name: sum(len(_as_text(row.get(name))) for row in rows) or name == named for name in names}
     field, notes = fields.choose(lengths, wanted, path)
     return Source(path, "parquet", field=field, notes=notes)

@@ -9,6 +9,7 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
 import psutil
 import pytest
 from corpora import TRACEABLE, TraceableCorpus, checksums, write_json_lines
@@ -133,7 +134,7 @@ def test_a_dead_worker_or_an_interrupt_ends_the_job_with_one_message(launch, tmp
 def assert_complains_once(launch, tmp_path, beam_option):
     job = launch(*beam_option, corpus=write_json_lines(tmp_path / "one.jsonl", ["D0w0. D0w1."]))
     assert job.wait(300) == 2
-    _, message = job.log.read_text().splitlines()
+    (message,) = [line for line in job.log.read_text().splitlines() if not line.startswith("Reading")]
     assert message.startswith("error: the corpus is a single document") and message.endswith("objective=none.")
 
 
@@ -154,14 +155,16 @@ def test_a_dask_cluster_writes_the_same_records_even_when_a_worker_is_killed(sta
 
     with Client(address, set_as_default=False) as client:
         client.wait_for_workers(2, timeout=120)
-        assert_complains_once(launch, tmp_path, on_dask)
-        assert_same_records(launch(*on_dask), folder, tmp_path)
-        assert list(client.run(lambda: "tensorflow" in sys.modules).values()) == [True, True]  # Both tokenised.
+    assert_complains_once(launch, tmp_path, on_dask)
+    assert_same_records(launch(*on_dask), folder, tmp_path)
+
+    def work_done():
+        return np.array([psutil.Process(worker.pid).cpu_times().user for worker in workers])
 
     (tmp_path / "records").rename(tmp_path / "undisturbed")
-    job = launch(*on_dask)
+    job, before = launch(*on_dask), work_done()
     wait_for_stage("Pairing", job, tmp_path)
-    workers[0].kill()
+    workers[np.argmax(work_done() - before)].kill()  # Dask may give all of so few tasks to one. Its loss must count.
     assert not (tmp_path / "records/manifest.json").exists()
     assert_same_records(job, folder, tmp_path)
 
