@@ -14,45 +14,43 @@ from pathlib import Path
 from typing import Any
 
 import keras_bert
-from keras_bert_pipelines import prepare
-from keras_bert_pipelines.vocab import learn_vocabulary
+from keras_bert_pipelines import learn_vocabulary, prepare
 
-LENGTH, VOCABULARY_SIZE, PAIRS_FOR_TRAINING = 64, 2000, 4000
-
-
-def size(layers: int, width: int) -> dict[str, int]:
-    shape = {"num_layers": layers, "hidden_size": width, "num_heads": width // 32, "intermediate_size": 4 * width}
-    return shape | {"max_positions": LENGTH}
+LENGTH, VOCABULARY_SIZE, PHRASES = 32, 2000, 12_800
+SCHEDULE = {"learning_rate": 3e-3, "schedule": "constant", "warmup": 0.04, "beta_2": 0.98, "steps_per_execution": 50}
 
 
-VARIANTS: dict[str, tuple[str | None, dict[str, int]]] = {
+def size(layers: int, width: int) -> dict[str, Any]:
+    """With Base's small first weights and learned positions, so narrow a model learns no context in so short a run."""
+    shape = {"num_layers": layers, "hidden_size": width, "num_heads": width // 16, "intermediate_size": 4 * width}
+    quick_start = {"initializer_range": round(1.2 / width**0.5, 3), "position_embedding": "sinusoidal"}
+    return shape | quick_start | {"max_positions": LENGTH, "dropout": 0.0, "attention_dropout": 0.0}
+
+
+VARIANTS: dict[str, tuple[str | None, dict[str, Any]]] = {
     "Masked LM and next sentence": ("base", size(2, 64)),
     "No next sentence": ("no-next-sentence", size(2, 64)),
     "Left to right, no next sentence": ("left-to-right", size(2, 64)),
     "No pre-training": (None, size(2, 64)),
     "Smaller: 1 layer, 32 wide": ("base", size(1, 32)),
-    "Larger: 3 layers, 96 wide": ("base", size(3, 96)),
 }
 COLUMNS = {
     "masked_lm_loss": "Held-out LM loss",
     "next_sentence_accuracy": "Next sentence",
     "tag": "Part of speech",
-    "classify": "QNLI",
+    "classify": "SST-2",
 }
 
 
 def task_files(data: Path, work: Path) -> dict[str, tuple[Path, Path]]:
-    """Files to train and to score on. QNLI is split by question, because each question occurs in two pairs."""
-    header, *rows = (data / "glue/QNLI/dev.tsv").read_text(encoding="utf-8").rstrip("\n").split("\n")
-    questions = sorted({row.split("\t")[1] for row in rows})
-    seen = set(random.Random(0).sample(questions, len(questions) * PAIRS_FOR_TRAINING // len(rows)))
-    for name, trains in (("qnli-train.tsv", True), ("qnli-test.tsv", False)):
-        part = [row for row in rows if (row.split("\t")[1] in seen) == trains]
-        (work / name).write_text("\n".join([header, *part]) + "\n", encoding="utf-8")
+    """For each task, the files to train and to score on."""
+    header, *rows = (data / "glue/SST-2/train.tsv").read_text(encoding="utf-8").rstrip("\n").split("\n")
+    sample = random.Random(0).sample(rows, PHRASES)
+    (work / "sst-2.tsv").write_text("\n".join([header, *sample]) + "\n", encoding="utf-8")
     treebank = data / "syntax/ud_english_ewt"
     return {
         "tag": (treebank / "en_ewt-ud-dev.conllu", treebank / "en_ewt-ud-test.conllu"),
-        "classify": (work / "qnli-train.tsv", work / "qnli-test.tsv"),
+        "classify": (work / "sst-2.tsv", data / "glue/SST-2/dev.tsv"),
     }
 
 
@@ -64,10 +62,10 @@ def run(name: str, seed: int, steps: int, work: Path, tasks: dict[str, tuple[Pat
     start: dict[str, Any] = {"vocab": work / "vocab.txt", **shape}
     if recipe:
         start = {"model": folder / "encoder"}
-        settings = {"steps": steps, "evaluate_every": steps, "learning_rate": 4e-3, "seed": seed, **shape}
+        settings = {"steps": steps, "evaluate_every": steps, "seed": seed, **SCHEDULE, **shape}
         scores = keras_bert.pretrain(work / "records", start["model"], config=recipe, **settings)
     for task, (train, test) in tasks.items():
-        settings = {"epochs": 3, "dev_share": 0, "learning_rate": 1e-3, "max_seq_length": LENGTH, "xla": False}
+        settings = {"epochs": 2, "dev_share": 0, "learning_rate": 1e-3, "max_seq_length": LENGTH, "xla": False}
         keras_bert.finetune(task, train, folder / task, seed=seed, **start, **settings)
         scores[task] = keras_bert.evaluate(folder / task, test)["accuracy"]
     scores = {key: scores[key] for key in COLUMNS if key in scores}
@@ -90,12 +88,13 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("work", type=Path)
     parser.add_argument("--seeds", type=int, default=3, choices=range(2, 100), metavar="N")
-    parser.add_argument("--steps", type=int, default=2000)
+    parser.add_argument("--steps", type=int, default=4000)
     parser.add_argument("--doc", type=Path, default=Path(__file__).parents[1] / "docs/ablations.md")
     arguments = parser.parse_args()
     work, corpus = arguments.work, arguments.data / "corpus/enwiki"
+    if not (work / "vocab.txt").exists():
+        learn_vocabulary(corpus, work / "vocab.txt", size=VOCABULARY_SIZE)
     if not (work / "records/manifest.json").exists():
-        learn_vocabulary(corpus, work / "vocab.txt", size=VOCABULARY_SIZE, overwrite=True)
         prepare(corpus, work / "vocab.txt", work / "records", max_seq_length=LENGTH, dupe_factor=1, overwrite=True)
     tasks = task_files(arguments.data, work)
     results: dict[str, list[dict[str, float]]] = {name: [] for name in VARIANTS}

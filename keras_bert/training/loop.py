@@ -19,7 +19,7 @@ from keras_bert.progress import progress
 from keras_bert.training.board import Board
 from keras_bert.training.callbacks import AfterEachExecution, Monitor, Profiler
 from keras_bert.training.devices import Worker
-from keras_bert.training.run_folder import Arrays, RunFolder
+from keras_bert.training.run_folder import RunFolder
 from keras_bert.training.signals import StopRequest
 from keras_bert.training.trainer import Logs, Trainer
 

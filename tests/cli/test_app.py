@@ -39,4 +39,5 @@ def test_a_flag_given_as_a_setting_is_refused(run_cli, tmp_path, key):
 
 
 def test_flags_win_over_assignments():
-    assert overrides(["steps=3", "batch-size=4", "seed=5"], steps=7, seed=None) == {"steps": 7, "batch_size": 4, "seed": 5}
+    values = overrides(["steps=3", "batch-size=4", "seed=5"], steps=7, seed=None)
+    assert values == {"steps": 7, "batch_size": 4, "seed": 5}

@@ -61,7 +61,8 @@ def test_a_users_own_head_trains_and_loads_in_a_new_process(batch, tmp_path):
     model.fit(inputs, np.arange(3), epochs=25, verbose=0)
     assert run(model, batch).argmax(-1).tolist() == [0, 1, 2]
     model.save(tmp_path / "model.keras")
-    script = "import sys, keras; from keras_bert import BertEncoder; print(keras.saving.load_model(sys.argv[1]).count_params())"
+    script = "import sys, keras; from keras_bert import BertEncoder\n"
+    script += "print(keras.saving.load_model(sys.argv[1]).count_params())"
     loaded = subprocess.run([sys.executable, "-c", script, tmp_path / "model.keras"], capture_output=True, text=True)
     assert loaded.stdout.split() == [str(model.count_params())], loaded.stderr[-2000:]
 

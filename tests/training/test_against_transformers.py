@@ -50,8 +50,7 @@ def test_twenty_steps_of_adamw_give_the_losses_of_transformers(tmp_path, monkeyp
     pretrain(records, tmp_path / "run", model=TINY, steps=STEPS, batch_size=BATCH, **settings)
     batches = training_batches(Records.open(records), batch_size=BATCH, seed=0).take(STEPS).as_numpy_iterator()
     theirs = list(reference_losses(batches))
-    print(
-        f"\nlosses {theirs[0]:.3f} to {theirs[-1]:.3f}, largest difference {np.abs(np.subtract(ours, theirs)).max():.1e}"
-    )
+    gap = np.abs(np.subtract(ours, theirs)).max()
+    print(f"\nlosses {theirs[0]:.3f} to {theirs[-1]:.3f}, largest difference {gap:.1e}")
     assert theirs[-1] < theirs[0] - 1
-    np.testing.assert_allclose(ours, theirs, atol=1e-3, rtol=0)
+    assert gap < 1e-3
