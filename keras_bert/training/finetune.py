@@ -144,7 +144,7 @@ class _Job:
 
     def _sweep(self, folder: RunFolder, settings: FinetuneSettings, overwrite: bool) -> dict[str, Any]:
         folder.begin(model=self.start.config, finetune=settings, task=self.task)
-        results = []
+        results: list[dict[str, Any]] = []
         rates, seeds = settings.sweep_rates or [settings.learning_rate], settings.sweep_seeds or [settings.seed]
         for rate, seed in itertools.product(rates, seeds):
             trial = {"learning_rate": rate, "seed": seed, "sweep_rates": (), "sweep_seeds": ()}
