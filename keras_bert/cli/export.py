@@ -24,6 +24,6 @@ def command(
 
     arguments = {"task": task, "format": format, "quantize": quantize, "version": version, "overwrite": overwrite}
     options = overrides(assignments, max_seq_length=max_seq_length)
-    if flags := sorted(options.keys() & {"model", "output", *arguments}):
-        raise InputError(f"'{flags[0]}' is not a setting. Give it as --{flags[0]}.")
+    if "format" in options:
+        raise InputError("'format' is not a setting. Give it as --format.")
     emit(export(model, output, **arguments, **options))  # type: ignore[arg-type]

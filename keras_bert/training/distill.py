@@ -162,15 +162,14 @@ def _student(
 def _student_task(teacher: Checkpoint, start: Checkpoint, options: Mapping[str, Any]) -> Task:
     """The teacher's task, since the student learns the very same outputs."""
     taught, positions = stored_task(teacher, None, {}), min(teacher.config.max_positions, start.config.max_positions)
-    inherited = taught.model_dump() | {"frozen": False, "max_seq_length": min(taught.max_seq_length, positions)}
+    inherited = taught.model_dump(exclude={"frozen", "class_weights", "label_weights"})
+    inherited["max_seq_length"] = min(taught.max_seq_length, positions)
     task = make_task(type(taught), inherited | dict(options), positions)
     for key in ("labels", "offset", "scale"):
         if getattr(task, key, None) != getattr(taught, key, None):
             raise InputError(f"a student takes its {key} from the teacher. Drop that setting.")
     if task.frozen:
         raise InputError("a frozen student cannot learn the teacher's hidden states. Drop `frozen`.")
-    if getattr(task, "class_weights", False) and not getattr(task, "label_weights", None):
-        raise InputError("this teacher has no weights for its classes. Give them: --set 'label_weights=[1, 3]'.")
     if LESSONS[task.name].same_tokens and start.vocabulary != teacher.vocabulary:
         raise InputError(
             f"{task.name} is taught token by token, and this student's vocabulary is not the teacher's. "
@@ -256,6 +255,7 @@ def distill(
     if labelled and dev is None:
         labelled, dev_rows = hold_out(task, labelled, job.dev_share)
         logger.info("Holding out %s labelled examples to choose the best epoch.", f"{len(dev_rows):,}")
+    task = task.weighed(labelled)
     texts = _read_unlabelled(task, files, dev_rows) if files else []
     layers = min(job.hidden_layers, start.config.num_layers, source.config.num_layers) if job.hidden_weight else 0
     rate = job.learning_rate or default_rate(start.config, frozen=False)

@@ -61,7 +61,7 @@ def test_token_ids_give_the_keras_models_outputs_and_a_bad_row_spares_its_neighb
             assert answer["invalid"].tolist() == [True] + [False] * (len(expected) - 1)
             np.testing.assert_allclose(answer[output][1:], found[output][1:], atol=1e-4)
     for width, truncated in ((0, False), (100, True)):
-        shapes = {key: (2, *[width] * (value.ndim - 1)) for key, value in inputs.items()}
+        shapes = {key: (2, *(size or width for size in one.shape[1:])) for key, one in predictor.model.input.items()}
         answer = ask({key: np.ones(shape, np.int32) for key, shape in shapes.items()})
         assert answer["truncated"].tolist() == [truncated] * 2
         assert answer[output].shape[1:] == found[output].shape[1:]

@@ -141,6 +141,7 @@ def test_weights_that_are_not_finite_are_refused(classifier, tmp_path, run_cli):
         (["--quantize", "int4"], "only one is int8"),
         (["--format", "huggingface", "--quantize", "int8"], "belong to the format savedmodel"),
         (["--set", "quantize=int8"], "--quantize"),
+        (["--set", "format=huggingface"], "--format"),
         (["--set", "max_seq_lenght=8"], "max_seq_length"),
         (["--task", "qa"], "no head for qa"),
     ],

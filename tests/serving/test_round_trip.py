@@ -43,5 +43,6 @@ def test_distilbert_in_int8_is_a_third_of_the_size_and_as_accurate(tmp_path, dat
         accuracies.append(
             np.mean([one["label"] == "POSITIVE" for one in answers] == np.bool_([int(y) for _, y in rows]))
         )
+    print(f"\nbytes {sizes}, accuracies {accuracies}")
     assert sizes[0] <= 1.1 * 4 * 66_955_010 and sizes[1] <= 0.35 * sizes[0]
     assert accuracies[0] > 0.90 and accuracies[1] >= accuracies[0] - 0.01
