@@ -80,7 +80,7 @@ def parse_options(arguments: Sequence[str]) -> PipelineOptions:
         runner = _runner_name(parser.parse_known_args(arguments)[0].runner)
     if runner == DASK:
         if not importlib.util.find_spec("distributed"):
-            raise InputError("the Dask runner is not installed. Run: pip install 'keras-bert-kit[dask]'.")
+            raise InputError("the Dask runner is not installed. Install this package with its `dask` extra.")
         importlib.import_module(DASK.rpartition(".")[0])  # It registers its options.
         if not any(argument.startswith(("--dask_npartitions", "--dask_partition_size")) for argument in arguments):
             arguments.append(f"--dask_npartitions={_DASK_PARTITIONS}")
