@@ -1,4 +1,4 @@
-"""The runs behind docs/results.md. Each is a `finetune` and an `evaluate` on data that chose nothing."""
+"""The runs that measure each task. Each is a `finetune` and an `evaluate` on data that chose nothing."""
 
 import os
 from dataclasses import dataclass, field, replace
