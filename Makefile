@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
+PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 .PHONY: demo test integration slow lint types references
 
@@ -18,10 +19,10 @@ demo: .venv
 	$(BIN)/keras-bert demo --overwrite
 
 test: .venv
-	$(BIN)/pytest
+	$(PYTEST)
 
 integration: references
-	$(BIN)/pytest -m 'integration and not slow'
+	$(PYTEST) -m 'integration and not slow'
 
 slow: references
 	$(BIN)/pytest -m slow
