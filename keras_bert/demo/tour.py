@@ -1,40 +1,48 @@
 """Runs the commands of the main job one after another, each as a user would type it."""
 
 import collections
+import contextlib
+import io
 import json
 import logging
 import os
 import random
 import shlex
-import subprocess
-import sys
 import time
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from keras_bert.demo import data
 from keras_bert.errors import InputError
 from keras_bert.serving.export import query
 from keras_bert.storage import paths
+from keras_bert.training.allocator import keep_freed_memory
 
 logger = logging.getLogger(__name__)
 
 _QUESTIONS_PER_LIBRARY = 2
 
 
+Run = Callable[[Sequence[str]], int]
+"""Runs one command, and gives its exit status."""
+
+
 class _Shell:
-    def __init__(self) -> None:
+    """All commands share this process, because loading TensorFlow for each would take half of the demo's time."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
         self.history: list[str] = []
 
-    def run(self, *arguments: str, stdin: str = "") -> Any:
+    def run(self, *arguments: str) -> Any:
         """Show a command, run it, and return the first result that it prints."""
-        line = shlex.join(["keras-bert", *arguments])
-        self.history.append(f"echo {shlex.quote(stdin)} | {line}" if stdin else line)
+        self.history.append(shlex.join(["keras-bert", *arguments]))
         logger.info("\n$ %s", self.history[-1])
-        command = [sys.executable, "-P", "-m", "keras_bert", *arguments]
-        done = subprocess.run(command, input=stdin, stdout=subprocess.PIPE, encoding="utf-8", check=False)
-        if done.returncode:
-            raise ChildProcessError(f"the demo stopped, because `{line}` ended with status {done.returncode}")
-        first = done.stdout.partition("\n")[0]
+        with contextlib.redirect_stdout(io.StringIO()) as printed:
+            status = self._run(arguments)
+        if status:  # The command has said why.
+            raise SystemExit(status)
+        first = printed.getvalue().partition("\n")[0]
         logger.info("%s", first if len(first) <= 400 else f"{first[:400]} ...")
         return json.loads(first)
 
@@ -52,37 +60,40 @@ def _questions(examples: list[data.Example]) -> list[data.Example]:
     return [example for group in by_library for example in chance.sample(group, _QUESTIONS_PER_LIBRARY)]
 
 
-def demo(output: paths.PathLike = "keras-bert-demo", *, overwrite: bool = False) -> dict[str, Any]:
+def demo(run: Run, output: paths.PathLike, *, overwrite: bool = False) -> dict[str, Any]:
     """Go from documents to a SavedModel that answers raw text, in a few minutes and with no download.
 
     Args:
+        run: The command line.
         output: The folder for the data and for each stage's output.
         overwrite: Replace what an earlier demo wrote there.
 
     Returns:
         The scores of both models, the export's answers to some test sentences, and the commands that were run.
     """
-    began, output, shell = time.monotonic(), os.fspath(output), _Shell()
+    began, output, shell = time.monotonic(), os.fspath(output), _Shell(run)
     _check_output(output, overwrite)
+    keep_freed_memory()  # Before the first job starts TensorFlow's threads.
     logger.info("Reading the documentation strings of %s.", ", ".join(data.LIBRARIES))
     examples = data.write_data(output)
     questions = _questions(examples)
     corpus, train, test = (paths.join(output, name) for name in (data.CORPUS, data.TRAIN, data.TEST))
-    names = ("vocab.txt", "records", "encoder", "classifier", "export")
-    vocab, records, encoder, classifier, export = (paths.join(output, name) for name in names)
+    names = ("sentences.txt", "vocab.txt", "records", "encoder", "classifier", "export")
+    sentences, vocab, records, encoder, classifier, export = (paths.join(output, name) for name in names)
+    paths.write_bytes(sentences, "".join(f"{text}\n" for text, _ in questions).encode())
 
     def make(target: str, *arguments: str, options: str = "") -> Any:
         return shell.run(*arguments, *options.split(), "--output", target, *["--overwrite"] * overwrite)
 
     make(vocab, "vocab", "--input", corpus, options="--size 3000")
-    shell.run("tokenize", "--vocab", vocab, stdin="Layers can be composed.")
+    shell.run("tokenize", "--vocab", vocab, "--input", sentences)
     make(records, "prepare", "--input", corpus, "--vocab", vocab, options="--max-seq-length 64 --dupe-factor 5")
     shell.run("inspect", records)
     make(encoder, "pretrain", "--data", records, options="--config tiny --steps 500 --learning-rate 2e-3")
     pretrained = shell.run("evaluate", "--model", encoder, "--data", records)
     make(classifier, "finetune", "classify", "--model", encoder, "--train", train, options="--max-seq-length 40")
     scores = shell.run("evaluate", "--model", classifier, "--data", test)
-    shell.run("predict", "--model", classifier, stdin=questions[0].text)
+    shell.run("predict", "--model", classifier, "--input", sentences)
     exported = make(export, "export", "--model", classifier)
 
     logger.info("\nThe commands were:\n%s", "\n".join(f"  {line}" for line in shell.history))

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from keras_bert.demo import data
+from keras_bert.demo import data, tour
 from keras_bert.demo.docstrings import paragraphs
 
 DOCSTRING = """Adds two numbers, and returns
@@ -37,6 +37,16 @@ def test_no_test_sentence_is_trained_on(tmp_path, monkeypatch):
     assert {example.label for example in test} == {row["label"] for row in train} == set(data.LIBRARIES)
     assert all(row["text"] in corpus for row in train)
     assert not [example for example in test if example.text in corpus]
+
+
+def test_a_stage_that_fails_ends_the_demo_with_its_status(tmp_path, monkeypatch):
+    examples = [data.Example(f"Sentence {number}.", library) for library in data.LIBRARIES for number in range(2)]
+    monkeypatch.setattr(data, "write_data", lambda folder: examples)
+    monkeypatch.setattr(tour, "keep_freed_memory", lambda: None)
+    ran = []
+    with pytest.raises(SystemExit, match="2"):
+        tour.demo(lambda arguments: ran.append(arguments[0]) or 2, tmp_path)
+    assert ran == ["vocab"]
 
 
 def test_a_folder_in_use_is_left_alone(run_cli, tmp_path):
