@@ -12,7 +12,6 @@ from keras_bert.checkpoints.checkpoint import Checkpoint
 from keras_bert.checkpoints.loading import load_checkpoint
 from keras_bert.errors import InputError
 from keras_bert.layers.config import BertConfig
-from keras_bert.models.weights import weight_values
 from keras_bert.readers import Columns, read_inputs
 from keras_bert.settings import Config, gather, validate
 from keras_bert.storage import paths
@@ -27,12 +26,11 @@ from keras_bert.training.distill_lessons import LESSONS, objective
 from keras_bert.training.distill_models import with_states
 from keras_bert.training.distill_settings import DistillSettings
 from keras_bert.training.distill_teacher import Teacher, joined, standardise
-from keras_bert.training.finetune import _checksum, _without_foreign_head, default_epochs, default_rate
-from keras_bert.training.loop import Loop, Phase
+from keras_bert.training.finetune import default_epochs, default_rate, rows_checksum, without_foreign_head
 from keras_bert.training.run_folder import RunFolder
 from keras_bert.training.sampling import hold_out
-from keras_bert.training.selection import BestEpoch
 from keras_bert.training.start import model_identity, new_model, stored_model
+from keras_bert.training.task_run import train_task
 from keras_bert.training.trainer import Trainer
 
 logger = logging.getLogger(__name__)
@@ -59,9 +57,9 @@ class _Job:
         identity = {
             "the job": "distill",
             "the teacher": teacher.name,
-            "the training examples": _checksum(self.labelled),
-            "the unlabelled examples": _checksum(self.unlabelled),
-            "the development examples": _checksum(self.dev),
+            "the training examples": rows_checksum(self.labelled),
+            "the unlabelled examples": rows_checksum(self.unlabelled),
+            "the development examples": rows_checksum(self.dev),
             **describe(task),
             **model_identity(start),
             **settings.decisive(),
@@ -86,29 +84,19 @@ class _Job:
         batches = self._batches(arrays, teacher, own_cache if cache is None else cache, epochs)
         computed = teacher.computed
         del teacher  # Training may need its memory.
-        steps = epochs * batches.steps_per_epoch
-        trainer = Trainer(trained, objective(task, settings), devices, settings, steps)
-        best = BestEpoch(Predictor(task, tokenizer, network), self.dev, batches.steps_per_epoch, settings.patience)
-        description = Checkpoint(start.config, start.vocabulary, {}, describe(task))
-        speed = Loop(trainer, folder, description, best).run([Phase(steps, batches.dataset)])
-        task, scores, best_epoch = best.restore_best()
-        result = {
-            "output": folder.path,
-            "task": task.name,
+        trainer = Trainer(trained, objective(task, settings), devices, settings, epochs * batches.steps_per_epoch)
+        predictor = Predictor(task, tokenizer, network)
+        counts = {
             "train_examples": len(self.labelled),
             "unlabelled_examples": len(self.unlabelled),
             "dev_examples": len(self.dev),
             "truncated": truncated,
             "teacher_computed": computed,
             "parameters": network.count_params(),
-            "learning_rate": settings.learning_rate,
-            "seed": settings.seed,
-            "steps": trainer.step,
-            "best_epoch": best_epoch,
-            "dev": scores,
-            **speed,
         }
-        folder.finish(Checkpoint(start.config, start.vocabulary, weight_values(network), describe(task)), result)
+        result = train_task(
+            trainer, predictor, start, batches, dev=self.dev, patience=settings.patience, folder=folder, counts=counts
+        )
         if cache is None and devices.is_chief:
             paths.remove(own_cache)
         return result
@@ -260,5 +248,5 @@ def distill(
     layers = min(job.hidden_layers, start.config.num_layers, source.config.num_layers) if job.hidden_weight else 0
     rate = job.learning_rate or default_rate(start.config, frozen=False)
     job = job.model_copy(update={"learning_rate": rate, "hidden_layers": layers})
-    student = _without_foreign_head(start, task)
+    student = without_foreign_head(start, task)
     return _Job(task, source, student, labelled, texts, dev_rows, job, devices).run(output, teacher_cache, overwrite)

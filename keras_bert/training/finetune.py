@@ -14,7 +14,6 @@ from keras_bert.checkpoints.folder import read_model_folder
 from keras_bert.errors import InputError
 from keras_bert.layers.config import BertConfig
 from keras_bert.models.stack import EncoderStack
-from keras_bert.models.weights import weight_values
 from keras_bert.readers import Columns, Examples
 from keras_bert.settings import Config, gather, validate
 from keras_bert.storage import paths
@@ -26,12 +25,11 @@ from keras_bert.text.tokenizer import Tokenizer
 from keras_bert.text.vocabulary import Vocabulary
 from keras_bert.training.batches import BucketedBatches, cost_of_a_shape, training_arrays
 from keras_bert.training.devices import Devices
-from keras_bert.training.loop import Loop, Phase
 from keras_bert.training.run_folder import RunFolder
 from keras_bert.training.sampling import few_shots, hold_out
-from keras_bert.training.selection import BestEpoch
 from keras_bert.training.settings import FinetuneSettings
 from keras_bert.training.start import model_identity, new_model, stored_model
+from keras_bert.training.task_run import train_task
 from keras_bert.training.trainer import Trainer
 
 logger = logging.getLogger(__name__)
@@ -51,14 +49,14 @@ def default_epochs(examples: int, batch_size: int) -> int:
     return min(max(_EPOCHS, round(_FEWEST_STEPS / -(-examples // batch_size))), _MOST_EPOCHS)
 
 
-def _checksum(rows: Sequence[Row]) -> str:
+def rows_checksum(rows: Sequence[Row]) -> str:
     digest = hashlib.sha256()
     for row in rows:
         digest.update(json.dumps(row, sort_keys=True).encode())
     return f"{len(rows)} with checksum {digest.hexdigest()[:12]}"
 
 
-def _without_foreign_head(start: Checkpoint, task: Task) -> Checkpoint:
+def without_foreign_head(start: Checkpoint, task: Task) -> Checkpoint:
     """A trained head is a good start only for the same task with the same labels."""
     stored, wanted = start.task or {}, describe(task)
     same = all(json.dumps(stored.get(key)) == json.dumps(wanted.get(key)) for key in ("name", "labels"))
@@ -83,8 +81,8 @@ class _Job:
     def run(self, output: paths.PathLike, settings: FinetuneSettings, overwrite: bool) -> dict[str, Any]:
         identity = {
             "the job": "finetune",
-            "the training examples": _checksum(self.train),
-            "the development examples": _checksum(self.dev),
+            "the training examples": rows_checksum(self.train),
+            "the development examples": rows_checksum(self.dev),
             **describe(self.task),
             **model_identity(self.start),
             **settings.decisive(),
@@ -120,27 +118,12 @@ class _Job:
             start.restore(network)
         folder.begin(model=start.config, finetune=settings, task=self.task)
 
-        steps = epochs * batches.steps_per_epoch
-        trainer = Trainer(network, task.objective, devices, settings, steps)
-        best = BestEpoch(Predictor(task, tokenizer, network), self.dev, batches.steps_per_epoch, settings.patience)
-        description = Checkpoint(start.config, start.vocabulary, {}, describe(task))
-        speed = Loop(trainer, folder, description, best).run([Phase(steps, batches.dataset)])
-        task, scores, best_epoch = best.restore_best()
-        result = {
-            "output": folder.path,
-            "task": task.name,
-            "train_examples": len(rows),
-            "dev_examples": len(self.dev),
-            "truncated": truncated,
-            "learning_rate": settings.learning_rate,
-            "seed": settings.seed,
-            "steps": trainer.step,
-            "best_epoch": best_epoch,
-            "dev": scores,
-            **speed,
-        }
-        folder.finish(Checkpoint(start.config, start.vocabulary, weight_values(network), describe(task)), result)
-        return result
+        trainer = Trainer(network, task.objective, devices, settings, epochs * batches.steps_per_epoch)
+        predictor = Predictor(task, tokenizer, network)
+        counts = {"train_examples": len(rows), "dev_examples": len(self.dev), "truncated": truncated}
+        return train_task(
+            trainer, predictor, start, batches, dev=self.dev, patience=settings.patience, folder=folder, counts=counts
+        )
 
     def _sweep(self, folder: RunFolder, settings: FinetuneSettings, overwrite: bool) -> dict[str, Any]:
         folder.begin(model=self.start.config, finetune=settings, task=self.task)
@@ -225,4 +208,4 @@ def finetune(
     if not dev_rows and (job.patience or job.sweep_rates or job.sweep_seeds):
         raise InputError("sweeps and early stopping need development examples. Give --dev, or a larger dev_share.")
     job = job.model_copy(update={"learning_rate": job.learning_rate or default_rate(start.config, chosen.frozen)})
-    return _Job(chosen, _without_foreign_head(start, chosen), train_rows, dev_rows, devices).run(output, job, overwrite)
+    return _Job(chosen, without_foreign_head(start, chosen), train_rows, dev_rows, devices).run(output, job, overwrite)
