@@ -35,18 +35,24 @@ class SelfAttention(BertLayer):
         heads = self.config.num_heads
         return ops.transpose(ops.reshape(x, (batch, length, heads, width // heads)), (0, 2, 1, 3))
 
+    def _weigh(self, query: Tensor, key: Tensor, input_mask: Tensor, positions: Tensor | None) -> Tensor:
+        query = query * (self.config.hidden_size // self.config.num_heads) ** -0.5
+        scores = ops.matmul(self._split_heads(query), ops.swapaxes(self._split_heads(key), -1, -2))
+        hidden_keys = ops.logical_not(visible_keys(input_mask, positions, self.config.causal))
+        scores = ops.cast(scores, "float32") - 1e9 * ops.cast(hidden_keys, "float32")[:, None]
+        return ops.cast(ops.softmax(scores), self.compute_dtype)
+
+    def probabilities(self, hidden: Tensor, input_mask: Tensor) -> Tensor:
+        """How much each position attends to each, [batch, heads, length, length]."""
+        query, key, _ = ops.split(self.query_key_value(hidden), 3, axis=-1)
+        return self._weigh(query, key, input_mask, None)
+
     def call(
         self, hidden: Tensor, input_mask: Tensor, positions: Tensor | None = None, seed: Tensor | None = None
     ) -> Tensor:
-        config = self.config
         query, key, value = ops.split(self.query_key_value(hidden), 3, axis=-1)
         if positions is not None:
             query = gather_positions(query, positions)
-        batch, queries, width = ops.shape(query)
-        query = query * (width // config.num_heads) ** -0.5
-        scores = ops.matmul(self._split_heads(query), ops.swapaxes(self._split_heads(key), -1, -2))
-        hidden_keys = ops.logical_not(visible_keys(input_mask, positions, config.causal))
-        scores = ops.cast(scores, "float32") - 1e9 * ops.cast(hidden_keys, "float32")[:, None]
-        probabilities = ops.cast(ops.softmax(scores), self.compute_dtype)
-        context = ops.matmul(dropout(probabilities, config.attention_dropout, seed), self._split_heads(value))
-        return self.projection(ops.reshape(ops.transpose(context, (0, 2, 1, 3)), (batch, queries, width)))
+        probabilities = dropout(self._weigh(query, key, input_mask, positions), self.config.attention_dropout, seed)
+        context = ops.matmul(probabilities, self._split_heads(value))
+        return self.projection(ops.reshape(ops.transpose(context, (0, 2, 1, 3)), ops.shape(query)))
