@@ -9,7 +9,7 @@ from keras_bert.errors import InputError
 from keras_bert.readers import names
 from keras_bert.readers.cells import CellError, as_text, as_texts, unpacked
 from keras_bert.readers.collecting import Cells, collect, required_text, texts_of
-from keras_bert.readers.columns import given, label_column, others, report, text_columns, values_of
+from keras_bert.readers.columns import check_guessed_text, given, label_column, others, report, text_columns, values_of
 from keras_bert.readers.examples import INFERRED, Columns, Examples
 from keras_bert.readers.formats import read_table
 from keras_bert.readers.labels import as_label, merge_spellings, with_label_names
@@ -26,7 +26,10 @@ _FLAGS |= {"": False, "x": True}
 def _labelled_texts(table: Table, columns: Columns, label: str | None) -> tuple[str, str | None]:
     # Of two columns one is the label, however wordy it is.
     two_columns = label is None and len(others(table, ())) <= 2
-    return text_columns(table, columns, [label], pair=False if two_columns else None)
+    text, pair = text_columns(table, columns, [label], pair=False if two_columns else None)
+    if columns.text is None and pair is None and text not in names.TEXT:
+        check_guessed_text(table, text)
+    return text, pair
 
 
 def _read_folders(folder: PathLike) -> Examples:

@@ -18,6 +18,8 @@ logger = logging.getLogger(__name__)
 # A run of Latin-like letters, or two characters of a script that is written without spaces.
 _WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u9fff]{1,2}|[^\s\u0e00-\u0eff\u3040-\u9fff]+")
 
+_ENOUGH_TO_JUDGE = 20
+
 Taken = Collection[str | None]
 
 
@@ -99,6 +101,17 @@ def text_columns(table: Table, columns: Columns, taken: Taken = (), pair: bool |
     if pair:
         raise table.error("pairs of texts are needed", "Name their columns with --text-column and --text-pair-column.")
     return text, None
+
+
+def check_guessed_text(table: Table, key: str) -> None:
+    """In a file without its texts, the wordiest column holds labels or ids. Single words can be texts, too."""
+    values = values_of(table, key)
+    if len(values) < _ENOUGH_TO_JUDGE or any(len(_WORD.findall(value)) > 1 for value in values):
+        return
+    if len(set(values)) <= len(values) / 5 or sum(not _words(value) for value in values) > len(values) / 2:
+        raise table.error("no column holds text", f"If {table.titles[key]} does, name it with --text-column.")
+    message = "%s: each text in %s is a single word. If those are ids or labels, give a file that has the texts."
+    logger.warning(message, table.path, table.titles[key])
 
 
 def _holds_lists(table: Table, key: str) -> bool:

@@ -95,3 +95,19 @@ def test_semeval_layout_keeps_inner_quotes(write):
 def test_a_relation_needs_both_marks(write):
     with pytest.raises(InputError, match="line 3: the text must mark one entity as <e2>"):
         read_relation(write("a.csv", "text,relation\n<e1>a</e1> <e2>b</e2>,x\n<e1>a</e1> <e2>b,y\n"))
+
+
+@pytest.mark.parametrize("read", [read_classification, read_multilabel])
+@pytest.mark.parametrize(
+    "row", [lambda n: f"{n % 3},{n % 5}\ted{n:05x}\n", lambda n: f"{n % 3}\t{('joy|fear', 'anger', 'joy')[n % 3]}\n"]
+)
+def test_ids_and_labels_are_not_taken_for_missing_texts(write, read, row):
+    with pytest.raises(InputError, match="no column holds text"):
+        read(write("a.tsv", "".join(map(row, range(30)))))
+
+
+def test_texts_of_one_word_are_read_with_a_warning(write, caplog):
+    words = [first + second for first in "bcdfg" for second in ("at", "et", "it", "ot", "ut")]
+    examples = read_classification(write("a.tsv", "".join(f"{word}\t{n % 2}\n" for n, word in enumerate(words))))
+    assert [row["text"] for row in examples.rows] == words
+    assert "is a single word" in caplog.text
