@@ -20,7 +20,7 @@ from keras_bert.tasks.loading import describe, make_task, stored_task
 from keras_bert.tasks.predictor import Predictor
 from keras_bert.tasks.task import Row, Task
 from keras_bert.text.tokenizer import Tokenizer
-from keras_bert.training.batches import BucketedBatches, training_arrays
+from keras_bert.training.batches import BucketedBatches, cost_of_a_shape, training_arrays
 from keras_bert.training.devices import Devices
 from keras_bert.training.distill_lessons import LESSONS, objective
 from keras_bert.training.distill_models import with_states
@@ -134,6 +134,7 @@ class _Job:
             epochs=epochs,
             seed=self.settings.seed,
             one_shape=self.devices.name == "tpu",
+            shape_cost=cost_of_a_shape(self.start.config.hidden_size),
         )
 
 
@@ -243,6 +244,8 @@ def distill(
     if labelled and dev is None:
         labelled, dev_rows = hold_out(task, labelled, job.dev_share)
         logger.info("Holding out %s labelled examples to choose the best epoch.", f"{len(dev_rows):,}")
+    if job.patience and not dev_rows:
+        raise InputError("early stopping needs development examples. Give --dev, or --train and a larger dev_share.")
     task = task.weighed(labelled)
     texts = _read_unlabelled(task, files, dev_rows) if files else []
     layers = min(job.hidden_layers, start.config.num_layers, source.config.num_layers) if job.hidden_weight else 0

@@ -186,6 +186,7 @@ def test_each_task_is_learned_from_the_teacher_alone(name, tmp_path, vocabulary,
         ({"frozen": True}, "Drop `frozen`"),
         ({"temperatur": 2}, "Did you mean 'temperature'"),
         ({"max_seq_length": 65}, "64 positions"),
+        ({"patience": 1, "dev_share": "0"}, "early stopping needs development examples"),
     ],
 )
 def test_a_mistake_is_refused_before_anything_is_written(teacher, tmp_path, changes, message):
