@@ -5,7 +5,6 @@ from typing import Annotated
 import typer
 
 from keras_bert.cli.options import Assignments, MaxSeqLength, Model, Output, Overwrite, emit, overrides
-from keras_bert.errors import InputError
 
 
 def command(
@@ -24,6 +23,4 @@ def command(
 
     arguments = {"task": task, "format": format, "quantize": quantize, "version": version, "overwrite": overwrite}
     options = overrides(assignments, max_seq_length=max_seq_length)
-    if "format" in options:
-        raise InputError("'format' is not a setting. Give it as --format.")
     emit(export(model, output, **arguments, **options))  # type: ignore[arg-type]

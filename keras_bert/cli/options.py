@@ -13,7 +13,7 @@ _MODELS = "our model folder, a Hugging Face name or folder, or a Google TF1 chec
 # Settings are passed to the jobs as keywords, where these names would collide with the jobs' own.
 _ARGUMENTS = {
     *("input", "output", "data", "train", "dev", "model", "teacher", "vocab", "task", "config", "overwrite"),
-    *("columns", "beam_args", "limit", "report", "quantize", "version", "unlabelled", "teacher_cache"),
+    *("columns", "beam_args", "limit", "report", "format", "quantize", "version", "unlabelled", "teacher_cache"),
 }
 
 Model = Annotated[str, typer.Option("--model", metavar="MODEL", help=f"The model: {_MODELS}.")]
