@@ -25,6 +25,7 @@ COMMANDS = (
     "evaluate",
     "predict",
     "export",
+    "probe",
 )
 
 
@@ -36,7 +37,11 @@ def build_app() -> typer.Typer:
         """BERT for TensorFlow: from documents to a SavedModel that answers raw text."""
 
     for name in COMMANDS:
-        app.command(name)(importlib.import_module(f"keras_bert.cli.{name}").command)
+        command = importlib.import_module(f"keras_bert.cli.{name}").command
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name)(command)
     return app
 
 

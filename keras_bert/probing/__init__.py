@@ -1,0 +1,1 @@
+"""Probes that look inside an encoder: syntax, attention, word senses and attributions, each with its report."""

@@ -1,0 +1,108 @@
+"""Shares out a fine-tuned model's score among the words of its input."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import keras
+import numpy as np
+import scipy.special
+import tensorflow as tf
+
+from keras_bert.errors import InputError, nearest
+from keras_bert.probing.gradients import integrate
+from keras_bert.tasks.classify import Classify
+from keras_bert.tasks.multilabel import Multilabel
+from keras_bert.tasks.predictor import Predictor
+from keras_bert.tasks.regress import Regress
+
+_TOKENS_IN_A_BATCH = 1024
+
+
+class Explainer:
+    """The baseline is the input with every word masked: [MASK] is how BERT learnt to read an absent word.
+
+    The score is the log-odds of a label, which does not flatten out as a probability does, or the regressed value.
+    """
+
+    def __init__(self, predictor: Predictor, label: str | None) -> None:
+        task, network = predictor.task, predictor.model
+        if not isinstance(task, Classify | Multilabel | Regress):
+            raise InputError(f"this model's task is {task.name}. Give one for classify, multilabel or regress.")
+        self._labels = () if isinstance(task, Regress) else task.labels
+        if label is not None and label not in self._labels:
+            raise InputError(f"this model has no label '{label}'.{nearest(label, self._labels)}")
+        self._task, self._tokenizer, self._label = task, predictor.tokenizer, label
+        self._embedding = network.get_layer("token_embedding")
+        self._network = keras.Model({**network.input, "vectors": self._embedding.output}, network.output)
+        row, vectors = tf.TensorSpec([None], tf.int32), tf.TensorSpec([None, None])
+        signature = [tf.TensorSpec([None]), vectors, vectors, row, row, tf.TensorSpec([], tf.int32)]
+        self._along = tf.function(self._slopes, input_signature=signature, autograph=False)
+
+    def _score(self, logits: tf.Tensor, unit: tf.Tensor) -> tf.Tensor:
+        if isinstance(self._task, Regress):
+            return self._task.offset + self._task.scale * logits[:, 0]
+        if isinstance(self._task, Multilabel) or len(self._labels) == 1:
+            return logits[:, unit]
+        return logits[:, unit] - tf.reduce_logsumexp(logits - 1e9 * tf.one_hot(unit, len(self._labels)), axis=1)
+
+    def _slopes(
+        self, points: tf.Tensor, start: tf.Tensor, end: tf.Tensor, ids: tf.Tensor, segments: tf.Tensor, unit: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+        vectors = start + points[:, None, None] * (end - start)
+        ids, segments = (tf.tile(row[None], [tf.size(points), 1]) for row in (ids, segments))
+        inputs = {"input_ids": ids, "input_mask": tf.ones_like(ids), "segment_ids": segments, "vectors": vectors}
+        with tf.GradientTape(watch_accessed_variables=False) as tape:
+            tape.watch(vectors)
+            logits = self._network(inputs)["logits"]
+            scores = self._score(logits, unit)
+        slopes = tf.convert_to_tensor(tape.gradient(scores, vectors)) * (end - start)
+        return scores, tf.reduce_sum(slopes, axis=-1), logits
+
+    def explain(self, row: Mapping[str, Any]) -> dict[str, Any]:
+        vocabulary, features = self._tokenizer.vocabulary, self._task.features_of(self._tokenizer, [row])
+        ids, segments = (features[name][0][features["input_mask"][0] > 0] for name in ("input_ids", "segment_ids"))
+        is_text = ~np.isin(ids, [vocabulary.cls_id, vocabulary.sep_id])
+        start, end = (self._embedding(tf.constant(one)) for one in (np.where(is_text, vocabulary.mask_id, ids), ids))
+        logits = self._along([1.0], start, end, ids, segments, 0)[2][0].numpy()
+        unit = int(logits.argmax()) if self._label is None else self._labels.index(self._label)
+
+        def path(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            batches = np.array_split(
+                points.astype(np.float32), min(len(points), 1 + ids.size * points.size // _TOKENS_IN_A_BATCH)
+            )
+            scores, slopes, _ = zip(
+                *(self._along(one, start, end, ids, segments, unit) for one in batches), strict=True
+            )
+            return np.concatenate(scores).astype(np.float64), np.concatenate(slopes).astype(np.float64)
+
+        found = integrate(path)
+        change = found.score - found.baseline_score
+        texts = {field: row[field] for field in ("text", "text_pair") if row.get(field) is not None}
+        answer: dict[str, Any] = {"value": found.score}
+        if self._labels:
+            answer = {"label": self._labels[unit], "probability": float(scipy.special.expit(found.score))}
+        return {
+            **texts,
+            **answer,
+            "score": found.score,
+            "baseline_score": found.baseline_score,
+            "error": abs(float(found.values.sum()) - change) / max(abs(change), 1e-9),
+            "steps": found.steps,
+            "truncated": bool(features["truncated"][0]),
+            "words": [
+                {"field": field, **word}
+                for segment, (field, text) in enumerate(texts.items())
+                for word in self._words(text, found.values[is_text & (segments == segment)])
+            ],
+        }
+
+    def _words(self, text: str, values: np.ndarray) -> list[dict[str, Any]]:
+        """Sum the tokens of each word. A text that was cut has values for its first tokens only."""
+        ids, starts, ends = (part.values.numpy().tolist() for part in self._tokenizer.tokenize_with_offsets([text]))
+        words: list[dict[str, Any]] = []
+        for token, start, end, value in zip(ids, starts, ends, values.tolist(), strict=False):
+            if words and (self._tokenizer.vocabulary.continues_word[token] or start < words[-1]["end"]):
+                earlier = words.pop()
+                start, value = earlier["start"], earlier["attribution"] + value
+            words.append({"text": text[start:end], "start": start, "end": end, "attribution": value})
+        return words

@@ -1,0 +1,179 @@
+"""What an encoder computes for whole words: their vectors at each layer, and the attention between them."""
+
+import dataclasses
+import functools
+import hashlib
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from keras_bert.checkpoints.checkpoint import ENCODER_LAYERS, Checkpoint
+from keras_bert.errors import InputError
+
+if TYPE_CHECKING:
+    from keras_bert.text.tokenizer import Tokenizer
+
+_TOKENS_IN_A_BATCH = 512
+_MOST_PADDING = 0.1
+_SENTENCES_AT_ONCE = 1024
+
+
+class Passage(NamedTuple):
+    """A sentence as the model reads it.
+
+    Attributes:
+        ids: The tokens, with [CLS] and [SEP].
+        spans: The half-open range of tokens of each word whose features are wanted, [words, 2].
+    """
+
+    ids: np.ndarray
+    spans: np.ndarray
+
+    def only(self, words: Sequence[int]) -> "Passage":
+        return Passage(self.ids, self.spans[list(words)])
+
+    def around(self, word: int, length: int) -> "Passage":
+        """One word, with as much of its context as `length` tokens hold."""
+        room, (start, end) = length - 2, self.spans[word]
+        first = max(1, min(start - max(room - (end - start), 0) // 2, len(self.ids) - 1 - room))
+        ids = np.concatenate([self.ids[:1], self.ids[first : min(first + room, len(self.ids) - 1)], self.ids[-1:]])
+        return Passage(ids, np.array([[start, min(end, first + room)]], np.int32) - first + 1)
+
+    def by_token(self) -> "Passage":
+        starts = np.arange(len(self.ids), dtype=np.int32)
+        return Passage(self.ids, np.stack([starts, starts + 1], axis=1))
+
+
+class WordFeatures(NamedTuple):
+    """`states` is [layers + 1, words, width], from the embeddings up. `attention` is [words, words, layers * heads]."""
+
+    states: np.ndarray
+    attention: np.ndarray | None
+
+
+class WordEncoder:
+    """Layer 0 is the embeddings. TensorFlow loads, and the network is built, only when they are needed."""
+
+    def __init__(self, checkpoint: Checkpoint) -> None:
+        weights = {name: value for name, value in checkpoint.weights.items() if name.startswith(ENCODER_LAYERS)}
+        self.checkpoint = dataclasses.replace(checkpoint, weights=weights)
+        self.config = checkpoint.config
+        self._graphs: dict[tuple[int, bool], Callable[..., Any]] = {}
+
+    @functools.cached_property
+    def fingerprint(self) -> str:
+        """A hash of all that decides the features of given tokens."""
+        digest = hashlib.sha256(f"{self.config.num_heads} {self.config.num_layers} {self.config.causal}".encode())
+        digest.update(f"{self.config.activation} {self.config.layer_norm_epsilon}".encode())
+        for name, value in sorted(self.checkpoint.weights.items()):
+            digest.update(name.encode())
+            digest.update(np.ascontiguousarray(value, np.float32).data)
+        return digest.hexdigest()[:32]
+
+    @functools.cached_property
+    def tokenizer(self) -> "Tokenizer":
+        from keras_bert.text.tokenizer import Tokenizer
+
+        return Tokenizer(self.checkpoint.vocabulary)
+
+    def untrained(self, seed: int) -> "WordEncoder":
+        """The same network with the weights that pre-training would start from."""
+        random, weights = np.random.default_rng(seed), {}
+        for name, value in sorted(self.checkpoint.weights.items()):
+            if value.ndim > 1:
+                weights[name] = random.standard_normal(value.shape, np.float32) * self.config.initializer_range
+            else:
+                weights[name] = np.full(value.shape, name.endswith("gamma"), np.float32)
+        return WordEncoder(dataclasses.replace(self.checkpoint, weights=weights))
+
+    def checked_layers(self, layers: Sequence[int] | None) -> list[int]:
+        """These layers in order, or all of them."""
+        top = self.config.num_layers
+        if wrong := [layer for layer in layers or () if not 0 <= layer <= top]:
+            raise InputError(f"this model has no layer {wrong[0]}. Choose from 0, the embeddings, to {top}.")
+        return sorted(set(layers or range(top + 1)))
+
+    def passages(self, sentences: Sequence[Sequence[str]]) -> list[Passage]:
+        """Tokenise lists of words. A word that gives no token, such as a control character, is read as [UNK]."""
+        vocabulary, passages = self.checkpoint.vocabulary, []
+        for start in range(0, len(sentences), _SENTENCES_AT_ONCE):
+            chunk = sentences[start : start + _SENTENCES_AT_ONCE]
+            tokens = self.tokenizer.tokenize([word for words in chunk for word in words])
+            values, splits = tokens.values.numpy().tolist(), tokens.row_splits.numpy().tolist()
+            pieces = (values[first:last] or [vocabulary.unk_id] for first, last in itertools.pairwise(splits))
+            for words in chunk:
+                own = list(itertools.islice(pieces, len(words)))
+                ids = np.array([vocabulary.cls_id, *itertools.chain(*own), vocabulary.sep_id], np.int32)
+                bounds = np.cumsum([1, *map(len, own)], dtype=np.int32)
+                passages.append(Passage(ids, np.stack([bounds[:-1], bounds[1:]], axis=1)))
+        return passages
+
+    def fits(self, passage: Passage) -> bool:
+        return len(passage.ids) <= self.config.max_positions
+
+    def encode(
+        self, passages: Sequence[Passage], depth: int, attention: bool = False
+    ) -> Iterator[tuple[int, WordFeatures]]:
+        """The features of each passage up to the layer `depth`, with its index. Short passages come first.
+
+        A word's vector is the mean of its tokens'. It pays the mean of their attention, and receives the sum.
+        """
+        for batch in _batches([len(passage.ids) for passage in passages]):
+            ids = np.zeros((len(batch), len(passages[batch[-1]].ids)), np.int32)
+            mask = np.zeros_like(ids)
+            for row, index in enumerate(batch):
+                length = len(passages[index].ids)
+                ids[row, :length], mask[row, :length] = passages[index].ids, 1
+            states, maps = (output.numpy() for output in self._graph(max(depth, 1), attention)(ids, mask))
+            for row, index in enumerate(batch):
+                spans, token = passages[index].spans, np.arange(ids.shape[1])
+                owns = ((spans[:, :1] <= token) & (token < spans[:, 1:])).astype(np.float32)
+                means = owns / owns.sum(axis=1, keepdims=True)
+                between = (means @ maps[row] @ owns.T).transpose(1, 2, 0) if attention else None
+                yield index, WordFeatures(means @ states[row, : depth + 1], between)
+
+    def _graph(self, depth: int, attention: bool) -> Callable[..., Any]:
+        if (depth, attention) not in self._graphs:
+            self._graphs[depth, attention] = _build_graph(self.checkpoint, depth, attention)
+        return self._graphs[depth, attention]
+
+
+def _batches(lengths: Sequence[int]) -> Iterator[list[int]]:
+    """Indexes by length, in batches that hold little padding."""
+    batch: list[int] = []
+    for index in np.argsort(lengths, kind="stable").tolist():
+        size = (len(batch) + 1) * lengths[index]
+        padding = sum(lengths[index] - lengths[other] for other in batch)
+        if batch and (size > _TOKENS_IN_A_BATCH or padding > _MOST_PADDING * _TOKENS_IN_A_BATCH):
+            yield batch
+            batch = []
+        batch.append(index)
+    if batch:
+        yield batch
+
+
+def _build_graph(checkpoint: Checkpoint, depth: int, attention: bool) -> Callable[..., Any]:
+    import keras
+    import tensorflow as tf
+
+    from keras_bert.models.stack import TOKEN_INPUTS, EncoderStack, integer_inputs
+    from keras_bert.models.weights import named_weights
+
+    stack = EncoderStack(checkpoint.config.model_copy(update={"num_layers": depth}))
+    inputs = integer_inputs(*TOKEN_INPUTS)
+    network = keras.Model(inputs, stack.hidden_states(inputs))
+    used = named_weights(network)
+    weights = {name: value for name, value in checkpoint.weights.items() if name in used}
+    dataclasses.replace(checkpoint, weights=weights).restore(network)
+
+    def run(ids: tf.Tensor, mask: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        states = network({"input_ids": ids, "input_mask": mask, "segment_ids": tf.zeros_like(ids)})
+        if not attention:
+            return tf.stack(states, axis=1), tf.zeros([0])
+        blocks = zip(itertools.cycle(stack.blocks), states[:-1])
+        maps = [block.attention.probabilities(state, mask) for block, state in blocks]
+        return tf.stack(states, axis=1), tf.concat(maps, axis=1)
+
+    return tf.function(run, input_signature=[tf.TensorSpec([None, None], tf.int32)] * 2, autograph=False)

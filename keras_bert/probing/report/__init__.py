@@ -1,0 +1,1 @@
+"""From the results of a probe to its figures and its page."""

@@ -1,0 +1,107 @@
+"""`probe senses`: does a word's vector say which of its meanings is meant?"""
+
+import logging
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from keras_bert.checkpoints.loading import load_checkpoint
+from keras_bert.errors import InputError
+from keras_bert.probing.cache import FeatureCache
+from keras_bert.probing.concatenation import concatenation_experiment
+from keras_bert.probing.disambiguation import Disambiguation
+from keras_bert.probing.encoder import WordEncoder
+from keras_bert.probing.job import Output, as_list, at_least, together
+from keras_bert.probing.structural import read_probes
+from keras_bert.probing.word_map import MOST_CLUSTERS, map_word
+from keras_bert.probing.word_uses import FEWEST_USES, find_uses
+from keras_bert.readers.senses import read_first_senses, read_senses
+from keras_bert.storage.paths import PathLike
+
+logger = logging.getLogger(__name__)
+
+_DEBIAN_WORDNET = "/usr/share/wordnet/index.sense"
+_MOST_USES = 5000
+
+
+def probe_senses(
+    model: PathLike,
+    output: PathLike,
+    *,
+    words: str | Sequence[str] = (),
+    corpus: PathLike | Sequence[PathLike] = (),
+    uses: int = 500,
+    clusters: int | None = None,
+    train: PathLike | None = None,
+    test: PathLike | None = None,
+    wordnet: PathLike | None = None,
+    per_sense: int | None = None,
+    pairs: int = 200,
+    syntax_probe: PathLike | None = None,
+    layers: int | Sequence[int] | None = None,
+    seed: int = 0,
+    cache: PathLike | None = None,
+    overwrite: bool = False,
+) -> dict[str, Any]:
+    """Map the uses of words, and run the word-sense experiments of Coenen et al. (2019).
+
+    Args:
+        model: Our model folder, a Hugging Face name or folder, or a Google TF1 checkpoint folder.
+        output: The folder for the report.
+        words: The words to map.
+        corpus: Files, folders or globs of text to find them in, as `predict` reads them.
+        uses: The most sentences on a map.
+        clusters: The clusters on a map. By default, the number that fits best.
+        train: Sense-tagged text: SemCor's tagfiles, a `*.data.xml` beside its keys, or CoarseWSD-20's folders.
+        test: The same, to measure the scores on.
+        wordnet: WordNet's `index.sense`, for words that `train` lacks. By default Debian's, if it is installed.
+        per_sense: Encode only enough training sentences to show each sense this often.
+        pairs: Pairs of sentences for the concatenation experiment, or 0.
+        syntax_probe: The output of `probe_syntax` on this model, to measure how far the two subspaces overlap.
+        layers: The layers to look at, by default all. Layer 0 is the embeddings.
+        seed: The seed of everything random.
+        cache: A local folder for the word vectors, which runs may share. By default, `output/features`.
+        overwrite: Replace an earlier report in `output`.
+
+    Returns:
+        The `clusters` of each word, the scores beside the most frequent sense's, and the path of the `report`.
+    """
+    at_least(0, pairs=pairs, seed=seed)
+    at_least(1, per_sense=per_sense, clusters=clusters)
+    at_least(FEWEST_USES, uses=uses)
+    if uses > _MOST_USES or (clusters or 0) > MOST_CLUSTERS:
+        raise InputError(f"a map shows up to {_MOST_USES:,} uses in up to {MOST_CLUSTERS} clusters. Ask for fewer.")
+    together(word=words, corpus=corpus)
+    together(train=train, test=test)
+    if not (words or train) or (syntax_probe and not train):
+        raise InputError("give --word and --corpus to map a word, or --train and --test for the other experiments.")
+    folder, encoder = Output(output, overwrite), WordEncoder(load_checkpoint(model))
+    layers = encoder.checked_layers(as_list(layers))
+    syntax = read_probes(syntax_probe, encoder)[0] if syntax_probe else {}
+    tagged = (read_senses(train, "train"), read_senses(test, "test")) if train and test else None
+    wordnet = wordnet or (_DEBIAN_WORDNET if os.path.exists(_DEBIAN_WORDNET) else None)
+    first_senses = read_first_senses(wordnet) if tagged and wordnet else {}
+    found = find_uses(as_list(corpus), as_list(words), uses, seed)
+
+    summary: dict[str, Any] = {"kind": "senses", "model": encoder.checkpoint.source}
+    details: dict[str, Any] = {}
+    with folder.cache_folder(cache) as store:
+        stored = FeatureCache(store, encoder)
+        if tagged:
+            study = Disambiguation(stored, *tagged, first_senses, max(layers), per_sense, seed)
+            scores, details["layers"] = study.by_layer(layers)
+            summary |= scores | study.counts
+            if syntax and scores["layer"] not in syntax:
+                logger.warning(
+                    "%s has no probe of layer %d, so the overlap is left out.", syntax_probe, scores["layer"]
+                )
+            details["semantic_probe"] = study.by_dimension(scores["layer"], syntax.get(scores["layer"]))
+            details["concatenation"] = concatenation_experiment(
+                stored, study.train, study.centroids, layers, pairs, seed
+            )
+            for name in ("semantic_probe", *["concatenation"] * bool(pairs)):
+                if not details[name]:
+                    logger.warning("The %s is left out: the senses have too few uses.", name.replace("_", " "))
+        details["maps"] = [map_word(stored, word, found[word], layers, clusters) for word in found]
+    summary["clusters"] = {one["word"]: [part["uses"] for part in one["clusters"]] for one in details["maps"]}
+    return folder.write(summary, details)

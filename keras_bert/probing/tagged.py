@@ -1,0 +1,45 @@
+"""The vectors of the sense-tagged words of some sentences."""
+
+import logging
+from collections.abc import Container, Sequence
+
+import numpy as np
+
+from keras_bert.probing.cache import FeatureCache
+from keras_bert.probing.centroids import normalised
+from keras_bert.readers.senses import TaggedSentence
+
+logger = logging.getLogger(__name__)
+
+
+class TaggedVectors:
+    """Encodes every tagged word, so that the cache serves other lemmas too, and gives out those of `lemmas`.
+
+    Attributes:
+        uses: One for each row of `at`.
+        sentences: The sentence of each use.
+    """
+
+    def __init__(
+        self, cache: FeatureCache, sentences: Sequence[TaggedSentence], lemmas: Container[str], depth: int, name: str
+    ) -> None:
+        encoder, passages, long = cache.encoder, [], 0
+        for sentence, passage in zip(sentences, encoder.passages([one.words for one in sentences]), strict=True):
+            positions = [use.position for use in sentence.uses]
+            if encoder.fits(passage):
+                passages.append(passage.only(positions))
+            else:
+                passages += [passage.around(position, encoder.config.max_positions) for position in positions]
+                long += 1
+        if long:
+            logger.warning("%d sentences of %s are too long. Each word is read with the context that fits.", long, name)
+        self._features = cache.features(passages, depth, name)
+        tagged = [(use, sentence) for sentence in sentences for use in sentence.uses]
+        self._rows = [row for row, (use, _) in enumerate(tagged) if use.lemma in lemmas]
+        self.uses = [tagged[row][0] for row in self._rows]
+        self.sentences = [tagged[row][1] for row in self._rows]
+
+    def at(self, layer: int) -> np.ndarray:
+        """Vectors of length 1, [uses, width]."""
+        states = [self._features.states(index, layer) for index in range(len(self._features))]
+        return normalised(np.concatenate(states)[self._rows])
