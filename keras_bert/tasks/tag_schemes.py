@@ -36,12 +36,15 @@ def meaning(tag: str, chunks: bool) -> Meaning:
 
 
 def continuation(tag: str, labels: Sequence[str], chunks: bool) -> str | None:
-    """The tag that a further part of the same word would have, if the scheme has one that leaves `tag` as it is."""
+    """The tag that a further part of the same word would have, if the scheme has one that leaves `tag` as it is.
+
+    The parts of a word outside any entity get none: a model that learns that `@paris` holds no place misses places.
+    """
     if not chunks:
         return tag
     own = meaning(tag, chunks)
     inner = (label for label in labels if meaning(label, chunks) == Meaning(own.type, False, False))
-    return None if own.closes else next(inner, None)
+    return None if own.closes or own.type is None else next(inner, None)
 
 
 def entities(tags: Sequence[str], chunks: bool) -> list[tuple[str, int, int]]:

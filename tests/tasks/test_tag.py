@@ -93,6 +93,11 @@ def test_the_parts_after_a_words_punctuation_learn_to_continue_it(tokenizer):
     assert arrays["weights"].tolist() == [[0, 1, 0.25, 0.25, 1, 0, 0]]
 
 
+def test_a_name_inside_a_handle_is_not_taught_to_be_no_entity(tokenizer):
+    arrays = Tag(labels=LABELS).training_arrays(tokenizer, [{"words": ["@bob"], "tags": ["O"]}])
+    assert arrays["weights"].tolist() == [[0, 1, 0, 0]]
+
+
 def test_more_entities_than_an_answer_holds_are_reported(answer_by, lexicon):
     task = Tag(labels=LABELS, max_entities=2)
     answers = answer_by(task, [{"text": "bob " * 2}, {"text": "bob " * 3}], lexicon(task, bob="B-PER"))
