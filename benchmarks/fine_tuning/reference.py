@@ -16,7 +16,7 @@ IGNORED = -100
 WINDOW, STEP, LONGEST_ANSWER = 384, 128, 30
 
 
-def collated(features: Features) -> dict[str, torch.Tensor]:
+def collated(features: Features, device: torch.device) -> dict[str, torch.Tensor]:
     def padded(name: str, values: list[Any]) -> torch.Tensor:
         if not isinstance(values[0], list):
             return torch.tensor(values)
@@ -24,7 +24,7 @@ def collated(features: Features) -> dict[str, torch.Tensor]:
         return torch.tensor([value + [filler] * (width - len(value)) for value in values])
 
     names = [name for name in features[0] if not name.startswith("_")]
-    return {name: padded(name, [feature[name] for feature in features]) for name in names}
+    return {name: padded(name, [feature[name] for feature in features]).to(device) for name in names}
 
 
 def _records(encoding: Any, **more: Sequence[Any]) -> Features:
@@ -39,9 +39,10 @@ def logits_of(model: Any, features: Features, batch_size: int = 16) -> list[np.n
     found = {}
     with torch.inference_mode():
         for chosen in np.split(order, range(batch_size, len(order), batch_size)):
-            outputs = model.eval()(**collated([{name: features[index][name] for name in inputs} for index in chosen]))
+            batch = [{name: features[index][name] for name in inputs} for index in chosen]
+            outputs = model.eval()(**collated(batch, model.device))
             logits = outputs.logits if "logits" in outputs else torch.stack(outputs.to_tuple()[-2:], -1)
-            found |= dict(zip(chosen, logits.numpy(), strict=True))
+            found |= dict(zip(chosen, logits.cpu().numpy(), strict=True))
     return [found[index] for index in range(len(features))]
 
 

@@ -93,7 +93,7 @@ RUNS = PUBLISHED | {
         "multilabel", *_files("multilabel/goemotions", "train.tsv.gz"), "micro_f1", {"epochs": 1, "learning_rate": 1e-3}
     ),
     "codah": Run("choice", *_files("multiple_choice/codah", test="test.tsv"), "accuracy", {"epochs": 3}),
-    "scitldr": Run("extract", *_SCITLDR, "rouge1", {"epochs": 1}),
+    "scitldr": Run("extract", *_SCITLDR, "rouge1", {"epochs": 4}),
     "stsb-embed": Run("embed", *_STSB, "spearman", {"epochs": 2}),
     "stsb-embed-untrained": Run("embed", None, _STSB[1], "spearman"),
     "stsb-embed-minilm": Run(

@@ -2,13 +2,13 @@
 
     python benchmarks/fine_tuning/theirs.py FOLDER [PATTERN...]
 
-A plain loop with fused AdamW and transformers' own length-grouped batches. A run that is stored is not repeated.
+A plain loop with fused AdamW and transformers' own length-grouped batches. It runs in float32, on a GPU if
+there is one. A run that is stored is not repeated.
 """
 
 import argparse
 import fnmatch
 import json
-import time
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +34,8 @@ def train(model: Any, features: reference.Features, settings: FinetuneSettings) 
     for _ in range(settings.epochs):
         order = get_length_grouped_indices([len(feature["input_ids"]) for feature in features], size)
         for start in range(0, len(order), size):
-            model(**reference.collated([features[index] for index in order[start : start + size]])).loss.backward()
+            batch = [features[index] for index in order[start : start + size]]
+            model(**reference.collated(batch, model.device)).loss.backward()
             torch.nn.utils.clip_grad_norm_(model.parameters(), settings.clip_norm)
             optimizer.step()
             schedule.step()
@@ -42,16 +43,17 @@ def train(model: Any, features: reference.Features, settings: FinetuneSettings) 
 
 
 def measure(run: Run) -> dict[str, float]:
-    began, cls, name = time.process_time(), reference.TASKS[run.task], run.start["model"]
+    cls, name = reference.TASKS[run.task], run.start["model"]
     test = cls.read(resolved(run.test)).rows[: run.limit]
     rows = cls.read(resolved(run.train)).rows if run.train else test
     task = cls(transformers.AutoTokenizer.from_pretrained(name, model_max_length=512), rows)
     settings = FinetuneSettings(**run.settings)
     torch.manual_seed(settings.seed)
     model = cls.model.from_pretrained(name, **({"num_labels": len(task.labels)} if run.train else {}))
+    model.to("cuda" if torch.cuda.is_available() else "cpu")
     if run.train:
         train(model, task.features(rows), settings)
-    return task.score(model, test) | {"examples": len(test), "cpu_seconds": round(time.process_time() - began)}
+    return task.score(model, test) | {"examples": len(test), "device": model.device.type}
 
 
 def main() -> None:
