@@ -19,8 +19,8 @@ FORMAT_VERSION = 1
 DESCRIPTION, WEIGHTS = "probe.json", "probe.safetensors"
 
 _BATCH = 24
-_RATE = 0.1
-_WEIGHT_DECAY = 0.0
+_RATE = 0.2
+_WEIGHT_DECAY = 0.05
 _SCALE_SENTENCES = 200
 
 

@@ -21,7 +21,7 @@ from keras_bert.storage.paths import PathLike
 
 _HELD_OUT = 0.1
 _FEWEST_SENTENCES = 10
-_SENTENCES_TO_TRAIN_ON = 24_000
+_SENTENCES_TO_TRAIN_ON = 16_000
 _FEWEST_EPOCHS, _MOST_EPOCHS = 3, 40
 _RANKS = (1, 2, 4, 8, 16, 32, 64, 128)
 _EXAMPLES = 12

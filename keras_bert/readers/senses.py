@@ -1,6 +1,5 @@
 """Text with word senses: SemCor's tagfiles, the XML of Raganato et al. (2017), CoarseWSD-20 and WordNet's index."""
 
-import itertools
 import json
 import posixpath
 import re
@@ -45,10 +44,18 @@ def read_senses(source: paths.PathLike, split: Literal["train", "test"]) -> list
     """The sentences of a file, folder or glob that have a tagged word. `split` chooses among CoarseWSD-20's files."""
     files = paths.expand(source)
     lists = [file for file in files if re.search(rf"\.data\.txt{_COMPRESSED}$", file)]
-    lists = [file for file in lists if posixpath.basename(file).startswith(f"{split}.")] if len(lists) > 1 else lists
+    if len(files) > 1:
+        lists = [file for file in lists if posixpath.basename(file).startswith(f"{split}.")]
     documents = [file for file in files if re.search(rf"\.xml{_COMPRESSED}$", file)]
-    readers = [*map(_read_coarse, lists), *map(_read_xml, documents)]
-    sentences = [sentence for sentence in itertools.chain(*readers) if sentence.uses]
+    sentences: list[TaggedSentence] = []
+    homes: dict[TaggedSentence, str] = {}
+    for file in lists + documents:
+        own = [sentence for sentence in (_read_coarse if file in lists else _read_xml)(file) if sentence.uses]
+        # ALL is published beside the five sets that it joins, and would count each word twice.
+        if own and all(sentence in homes for sentence in own):
+            raise InputError(f"this file repeats the sentences of {homes[own[0]]}. Name one of the two.", path=file)
+        homes |= dict.fromkeys(own, file)
+        sentences += own
     if not sentences:
         raise InputError(f"no word here has a sense. {_WAY_OUT}", path=source)
     return sentences

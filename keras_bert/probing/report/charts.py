@@ -71,8 +71,8 @@ def curves(
         axes.set_xticks(range(0, len(ticks), every), _captions(ticks[::every]))
         axes.grid(axis="y")
         if percent:
-            axes.yaxis.set_major_formatter(PercentFormatter(1))
-            axes.locator_params(axis="y", nbins=7, steps=[1, 2, 5, 10])
+            axes.yaxis.set_major_formatter(lambda share, _: f"{100 * share:.3g}%")
+        axes.locator_params(axis="y", nbins=7, steps=[1, 2, 5, 10])
         axes.figure.legend(loc="outside lower center", ncols=2, fontsize=9)
     return file.getvalue()
 

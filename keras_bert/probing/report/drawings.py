@@ -101,7 +101,7 @@ def _label_places(points: np.ndarray, words: Sequence[str]) -> list[list[float]]
 
 
 def _deviation_colour(squared_length: float) -> str:
-    return matplotlib.colors.to_hex(_DEVIATION(float(np.clip(0.5 + (squared_length - 1) / 2, 0, 1))))
+    return matplotlib.colors.to_hex(_DEVIATION(0.5 + float(np.log2(np.clip(squared_length, 0.25, 4))) / 4))
 
 
 def tree_shapes(example: Record) -> str:
@@ -124,7 +124,7 @@ def tree_shapes(example: Record) -> str:
         ]
         nodes = zip(words, points.tolist(), _label_places(points, words), strict=True)
         panels.append({"title": title, "edges": edges, "nodes": list(nodes)})
-    scale = [_deviation_colour(length) for length in np.linspace(0, 2, 20)]
+    scale = [_deviation_colour(length) for length in np.geomspace(0.25, 4, 20)]
     return fill("tree_shapes.svg", panels=panels, panel=_PANEL.tolist(), root=heads.index(-1), scale=scale)
 
 
