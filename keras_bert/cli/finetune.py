@@ -1,14 +1,16 @@
-from typing import Annotated
+import functools
+from typing import Annotated, Any
 
 import typer
 
 from keras_bert.cli import options
+from keras_bert.errors import InputError
 from keras_bert.tasks.catalogue import TASKS, check_task_name
 
 
 def command(
     task: Annotated[str, typer.Argument(metavar="TASK", help=f"One of: {', '.join(TASKS)}.")],
-    train: Annotated[str, typer.Option(metavar="FILE", help="The labelled examples.")],
+    train: Annotated[str, typer.Option(metavar="FILE", help="The labelled examples, or SOURCE,TARGET files.")],
     output: options.Output,
     model: Annotated[str | None, typer.Option("--model", metavar="MODEL", help="The model to start from.")] = None,
     dev: Annotated[str | None, typer.Option(metavar="FILE", help="Chooses the epoch. By default, held out.")] = None,
@@ -31,6 +33,8 @@ def command(
 ) -> None:
     """Train a model for a task on labelled examples. The same command continues a stopped run."""
     check_task_name(task)
+    if task == "generate" and model is None and vocab is None and config is None:
+        raise InputError("give --model to start from BERT, or --config transformer-small to train from scratch.")
     settings = options.overrides(
         assignments,
         epochs=epochs,
@@ -47,5 +51,9 @@ def command(
     from keras_bert.training.finetune import finetune
 
     columns = Columns(text_column, text_pair_column, label_column)
-    sources = {"model": model, "dev": dev, "vocab": vocab, "config": config}
+    sources: dict[str, Any] = {"model": model, "dev": dev, "vocab": vocab, "config": config}
+    if task == "generate" and model is None and vocab is None:
+        from keras_bert.cli.pair_vocabulary import learn_from_pairs
+
+        sources["vocab"] = functools.partial(learn_from_pairs, config=config)
     options.emit(finetune(task, train, output, columns=columns, overwrite=overwrite, **sources, **settings))

@@ -1,13 +1,43 @@
 import itertools
 import logging
 import sys
-from typing import Annotated
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from keras_bert.cli import options
+from keras_bert.errors import InputError
+
+if TYPE_CHECKING:
+    from keras_bert.tasks.predictor import Predictor
 
 logger = logging.getLogger(__name__)
+
+
+def _typed_lines() -> Iterator[str]:
+    from keras_bert.storage import streams
+
+    def prompt() -> None:
+        if sys.stdin is not None and sys.stdin.isatty():
+            print("> ", end="", file=sys.stderr, flush=True)
+
+    prompt()
+    for line in streams.read_lines(None):
+        yield line
+        prompt()
+
+
+def _converse(predictor: "Predictor") -> None:
+    from keras_bert.tasks.conversation import converse
+
+    if predictor.task.stand_in != "turns":
+        raise InputError(f"--interactive needs a model for generate, and this is for {predictor.task.name}. Drop it.")
+    print("Type a turn. An empty line starts a new conversation, and Ctrl-D ends.", file=sys.stderr)
+    for answer in converse(predictor, _typed_lines()):
+        if answer["truncated"]:
+            logger.warning("The conversation is too long for the model, which read only a part of it.")
+        print(answer["text"], flush=True)
 
 
 def command(
@@ -20,17 +50,24 @@ def command(
     batch_size: Annotated[
         int | None, typer.Option(min=1, help="Rows to read ahead.  [default: 2048; 1 from a terminal]")
     ] = None,
+    interactive: Annotated[
+        bool, typer.Option("--interactive", help="Hold a conversation with a generate model, in plain text.")
+    ] = False,
     text_column: options.TextColumn = None,
     text_pair_column: options.TextPairColumn = None,
     assignments: options.Assignments = None,
 ) -> None:
     """Print one answer for each input row, in order."""
+    if interactive and input:
+        raise InputError("--interactive reads what you type. Drop it, or drop --input.")
     settings = options.overrides(assignments)
     from keras_bert.readers import Columns, read_inputs
     from keras_bert.tasks.loading import load
     from keras_bert.tasks.predictor import ROWS_AT_ONCE
 
     predictor = load(model, task, **settings)
+    if interactive:
+        return _converse(predictor)
     columns = Columns(text_column, text_pair_column)
     rows = read_inputs(input or [], predictor.task.inputs, predictor.task.optional_inputs, columns)
     typed = not input and sys.stdin is not None and sys.stdin.isatty()

@@ -45,7 +45,7 @@ def position_ids(input_mask: Tensor) -> Tensor:
 
 @serializable
 class InputEmbedding(BertLayer):
-    """Adds positions and segments to token vectors, and normalises the sum."""
+    """Adds positions and segments to token vectors, and normalises the sum. A given `position` is every token's."""
 
     def build(self, tokens_shape: Shape) -> None:
         config, width = self.config, self.config.embedding_width
@@ -65,9 +65,16 @@ class InputEmbedding(BertLayer):
         return ops.convert_to_tensor(waves * self.config.initializer_range * 2**0.5, self.compute_dtype)
 
     def call(
-        self, tokens: Tensor, input_mask: Tensor, segment_ids: Tensor, seed: Tensor, training: bool = False
+        self,
+        tokens: Tensor,
+        input_mask: Tensor,
+        segment_ids: Tensor,
+        seed: Tensor,
+        position: Tensor | None = None,
+        training: bool = False,
     ) -> Tensor:
-        hidden = tokens + ops.take(self._position_table(), position_ids(input_mask), axis=0)
+        positions = position_ids(input_mask) if position is None else position
+        hidden = tokens + ops.take(self._position_table(), positions, axis=0)
         if self.config.num_segments:
             # A model with one segment reads both halves of a pair as that one.
             hidden += ops.take(self.segments, ops.minimum(segment_ids, self.config.num_segments - 1), axis=0)

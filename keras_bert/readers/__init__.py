@@ -3,6 +3,7 @@
 from keras_bert.readers.choice import read_choice
 from keras_bert.readers.classification import read_classification, read_multilabel, read_relation
 from keras_bert.readers.examples import Columns, Examples
+from keras_bert.readers.generation import read_generation
 from keras_bert.readers.inputs import read_inputs, read_texts
 from keras_bert.readers.labels import match_labels, training_labels
 from keras_bert.readers.qa import read_qa
@@ -16,6 +17,7 @@ __all__ = [
     "match_labels",
     "read_choice",
     "read_classification",
+    "read_generation",
     "read_inputs",
     "read_multilabel",
     "read_pairs",

@@ -12,6 +12,7 @@ from keras_bert.readers.collecting import Cells, collect, texts_of
 from keras_bert.readers.columns import given, report, text_columns
 from keras_bert.readers.examples import INFERRED, Columns, Examples
 from keras_bert.readers.formats import locate, open_table, read_table
+from keras_bert.readers.generation import source_converter
 from keras_bert.readers.qa import question_columns
 from keras_bert.readers.summaries import article_column, document_of
 from keras_bert.readers.tables import Table
@@ -89,6 +90,8 @@ def _converter(table: Table, required: Sequence[str], optional: Sequence[str], c
         return _choice_converter(table, columns)
     if "sentences" in wanted:
         return _document_converter(table, columns)
+    if "turns" in wanted:
+        return source_converter(table, columns)
     if "words" in wanted:
         return _words_converter(table, columns)
     return _text_converter(table, required, optional, columns)
@@ -118,7 +121,7 @@ def read_inputs(
     """Stream a row with the fields `names` for each row of these files, folders and globs, or of standard input.
 
     Empty rows give empty texts, so results line up with their inputs. Fields in `optional` are there where the input
-    has them. `words` and `sentences` stand in for `text`: a row has the one or the other.
+    has them. `words`, `sentences` and `turns` stand in for `text`: a row has the one or the other.
     """
     sources: list[str | None] = []
     for path in paths:

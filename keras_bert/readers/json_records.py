@@ -18,7 +18,8 @@ _DECODER = json.JSONDecoder(strict=False)
 _SPACE = re.compile(r"[\s\ufeff]*")
 _STRING_OR_OPENING = re.compile(r'"(?:[^"\\]++|\\.)*+"|([\[{])')
 # A value under one of these names makes an object a record, and not a wrapper around records.
-_RECORD_KEYS = {"text", "sentence", "question", "context", "label", *names.WORDS, *names.CHOICES, "sentences"}
+_RECORD_KEYS = {"text", "sentence", "question", "context", "label", *names.WORDS, *names.CHOICES, "sentences", "turns"}
+_MESSAGE_KEYS = ({"role", "content"}, {"from", "value"})
 
 Located = tuple[int, Any]
 
@@ -79,7 +80,9 @@ def keyed(record: Any) -> dict[str, Any]:
 
 
 def _holds_records(value: Any) -> bool:
-    return isinstance(value, list) and bool(value) and all(isinstance(item, list | dict) for item in value)
+    """The messages of a chat are parts of one record."""
+    nested = isinstance(value, list) and bool(value) and all(isinstance(item, list | dict) for item in value)
+    return nested and not (isinstance(value[0], dict) and value[0].keys() in _MESSAGE_KEYS)
 
 
 def _chosen(value: Any, path: str, split: str | None, given: Collection[str]) -> list[Any]:

@@ -54,6 +54,12 @@ REFERENCES = _keys("summaries references target targets")
 SUMMARY = REFERENCES + _keys("summary highlights original_summary reference tgt abstract tldr")
 SENTENCE_LABELS = _keys("sentence_labels source_labels labels")
 
+SOURCE = _keys("source src source_text input prompt instruction question context") + ARTICLE
+TARGET = SUMMARY + _keys("target_text translation output completion response reply answer")
+TURNS = _keys("turns messages conversation conversations dialog dialogue utterances history context")
+SAID = _keys("content text value utterance message")
+SPEAKER = _keys("role from speaker")
+
 _FIRST_CHOICES = _keys("startphrase gold-ending ending0 ending1 choice1 choice_a option1 option_a distractor1")
 
 KNOWN = frozenset(_FIRST_CHOICES).union(

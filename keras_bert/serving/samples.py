@@ -25,6 +25,7 @@ _OTHER_INPUTS: dict[str, Sequence[Any]] = {
     "choices": (["It sold well.", "It swam away."], ["Rain", "A dry summer", "Nothing at all"], ["yes"], []),
     "words": [text.split() for text in _TEXTS],
     "sentences": [text.split(". ") for text in _TEXTS],
+    "turns": (["Hello!", "Hello.", "How are you?"], _LONG.split(". "), [], [_TEXTS[3]]),
 }
 
 

@@ -44,7 +44,8 @@ def write_version(folder: str, predictor: Predictor, quantize: str | None, loade
     """Returns what `export` reports of it. With `quantize`, the predictor's weights are rounded too."""
     _refuse_broken_weights(predictor.model)
     root = tf.Module()
-    root.tokenizer, root.weights = predictor.tokenizer, Weights(predictor.model, int8=quantize == "int8")
+    run = predictor.task.answering(predictor.model, predictor.tokenizer.vocabulary)
+    root.tokenizer, root.weights = predictor.tokenizer, Weights(predictor.model, run, int8=quantize == "int8")
     functions = signatures.build(predictor, root.weights.call)
     tf.saved_model.save(root, folder, functions, tf.saved_model.SaveOptions(experimental_custom_gradients=False))
     meta_graph = _name_methods(folder)
@@ -98,14 +99,14 @@ def _sample(predictor: Predictor, signature: str) -> tuple[requests.Request, Arr
     task, tokenizer, model = predictor.task, predictor.tokenizer, predictor.model
 
     def run(features: Mapping[str, tf.Tensor]) -> Any:
-        return model({name: features[name] for name in model.input}, training=False)
+        return task.answering(model, tokenizer.vocabulary)({name: features[name] for name in task.request_specs(model)})
 
     names = signatures.text_signatures(task).get(signature, task.inputs)
     rows = sample_rows(task, names)
     inputs = to_tensors(rows, names)
     if signature == signatures.TOKEN_IDS:
         features = task.features(tokenizer, inputs)
-        ids = {name: features[name] for name in model.input}
+        ids = {name: features[name] for name in task.request_specs(model)}
         outputs = TokenIds(predictor, run)(ids)
         return requests.predict_request(ids, signature), {name: value.numpy() for name, value in outputs.items()}
     answers = {name: value.numpy() for name, value in graph.answer_at_once(task, tokenizer, run, inputs).items()}

@@ -33,8 +33,8 @@ class TokenIds:
 
     def __init__(self, predictor: Predictor, network: graph.Network) -> None:
         self._task, self._vocabulary, self._network = predictor.task, predictor.tokenizer.vocabulary, network
-        self._outputs = {name: one.shape for name, one in predictor.model.output.items() if name not in _FOR_TRAINING}
-        self.specs = [tf.TensorSpec(value.shape, value.dtype, name) for name, value in predictor.model.input.items()]
+        self._shapes = {name: output.shape for name, output in predictor.model.output.items()}
+        self.specs = list(self._task.request_specs(predictor.model).values())
         # Inputs whose axis 1 lists what the model scores, if that is not its tokens, and the most entries that count.
         self._lists: tuple[str, ...] = ()
         self._width = self._task.max_seq_length
@@ -51,8 +51,11 @@ class TokenIds:
         with tf.control_dependencies([tf.raw_ops.Assert(condition=tf.reduce_all(shapes == shapes[0]), data=[message])]):
             inputs, truncated = self._cut({name: _not_empty(value) for name, value in inputs.items()})
         inputs, invalid = self._mend(inputs)
-        outputs = self._network(inputs)
-        answer = {name: self._fixed(outputs[name], shape, inputs) for name, shape in self._outputs.items()}
+        answer = {
+            name: self._fixed(output, self._shapes.get(name, tuple(output.shape)), inputs)
+            for name, output in self._network(inputs).items()
+            if name not in _FOR_TRAINING
+        }
         return answer | {"truncated": truncated, "invalid": invalid}
 
     def _cut(self, inputs: dict[str, tf.Tensor]) -> tuple[dict[str, tf.Tensor], tf.Tensor]:

@@ -12,7 +12,7 @@ import numpy as np
 import tensorflow as tf
 
 from keras_bert.models.weights import named_weights
-from keras_bert.tasks.objective import Tensors
+from keras_bert.tasks.objective import Network, Tensors
 
 _LEVELS = 127
 
@@ -49,9 +49,9 @@ class _Expanded(tf.saved_model.experimental.TrackableResource):
 
 
 class Weights(tf.Module):
-    """Calls a Keras model on these weights. With `int8`, the model's own are rounded to the same values."""
+    """Calls `run` on these weights for `model`'s. With `int8`, the model's own are rounded to the same values."""
 
-    def __init__(self, model: keras.Model, int8: bool) -> None:
+    def __init__(self, model: keras.Model, run: Network, int8: bool) -> None:
         super().__init__(name="weights")
         variables: Mapping[str, keras.Variable] = named_weights(model)
         self.stored = {name: _store(name, variable, int8) for name, variable in variables.items()}
@@ -61,8 +61,7 @@ class Weights(tf.Module):
         def call(inputs: Tensors) -> Tensors:
             values = [(variable, self.stored[name].read_value()) for name, variable in variables.items()]
             with keras.StatelessScope(values):
-                outputs: Tensors = model(inputs, training=False)
-            return outputs
+                return run(inputs)
 
         self.call = call
 

@@ -19,6 +19,7 @@ TASKS = {
     "embed": "keras_bert.tasks.embed:Embed",
     "fill-mask": "keras_bert.tasks.fill_mask:FillMask",
     "extract": "keras_bert.tasks.extract:Extract",
+    "generate": "keras_bert.tasks.generate:Generate",
 }
 
 

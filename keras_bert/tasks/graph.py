@@ -10,12 +10,9 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from keras_bert.tasks.objective import Tensors
+from keras_bert.tasks.objective import Network, Tensors
 from keras_bert.tasks.task import Task
 from keras_bert.text.tokenizer import Tokenizer
-
-Network = Callable[[Tensors], Tensors]
-"""From features to the model's outputs."""
 
 ROWS_IN_A_GROUP = 128
 BYTES_IN_A_GROUP = 1 << 17
@@ -28,7 +25,8 @@ GPU_SCALE = 16
 
 def answer(task: Task, tokenizer: Tokenizer, model: keras.Model, inputs: Tensors) -> dict[str, tf.Tensor]:
     scale = GPU_SCALE if tf.config.list_logical_devices("GPU") else 1
-    return answer_with(task, tokenizer, network(task, model, scale=scale), inputs)
+    run = network(task, model, task.answering(model, tokenizer.vocabulary), scale)
+    return answer_with(task, tokenizer, run, inputs)
 
 
 def answer_with(task: Task, tokenizer: Tokenizer, run: Network, inputs: Tensors) -> dict[str, tf.Tensor]:
@@ -47,10 +45,9 @@ def answer_at_once(task: Task, tokenizer: Tokenizer, run: Network, inputs: Tenso
     return {"truncated": features["truncated"]} | task.decode(tokenizer, inputs, features, run(features))
 
 
-def network(task: Task, model: keras.Model, call: Network | None = None, scale: int = 1) -> Network:
-    """The model, traced once, computing little padding. `call` stands in for a plain call of the model."""
-    specs = {name: tf.TensorSpec(value.shape, value.dtype, name) for name, value in model.input.items()}
-    call = call or (lambda inputs: model(inputs, training=False))
+def network(task: Task, model: keras.Model, call: Network, scale: int = 1) -> Network:
+    """`call`, which runs the model, traced once and computing little padding."""
+    specs = task.request_specs(model)
     run = tf.function(lambda inputs: _in_chunks(call, inputs, task.token_fields, scale), [specs], autograph=False)
     return lambda features: run({name: features[name] for name in specs})
 

@@ -11,10 +11,10 @@ from keras_bert.text.segments import pack_segments
 from keras_bert.text.spans import as_tensor, clip
 from keras_bert.text.tokenizer import Tokenizer
 
-LIST_INPUTS = ("words", "choices", "sentences")
+LIST_INPUTS = ("words", "choices", "sentences", "turns")
 """These are matrices [batch, entries], padded with empty strings. Every other input is [batch]."""
 
-_STAND_INS = ("words", "sentences")
+_STAND_INS = ("words", "sentences", "turns")
 
 CHARACTERS_PER_POSITION = 100
 """No token is longer, so only a text that is mostly white space loses anything to a cut at this many a position."""

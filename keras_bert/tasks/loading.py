@@ -21,11 +21,12 @@ def describe(task: Task) -> dict[str, Any]:
 
 
 def make_task(cls: type[Task], options: Mapping[str, Any], max_positions: int) -> Task:
-    """A task whose length is one that the model has positions for."""
-    length = min(cls.model_fields["max_seq_length"].default, max_positions)
-    task = validate(cls, {"max_seq_length": length, **options})
-    if task.max_seq_length > max_positions:
-        raise InputError(f"max_seq_length is {task.max_seq_length}, but this model has {max_positions} positions.")
+    """A task whose lengths are ones that the model has positions for."""
+    names = [name for name in ("max_seq_length", "max_target_length") if name in cls.model_fields]
+    task = validate(cls, {name: min(cls.model_fields[name].default, max_positions) for name in names} | dict(options))
+    for name in names:
+        if getattr(task, name) > max_positions:
+            raise InputError(f"{name} is {getattr(task, name)}, but this model has {max_positions} positions.")
     return task
 
 

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import tensorflow as tf
 
 Tensors = Mapping[str, tf.Tensor]
+Network = Callable[[Tensors], Tensors]
+"""From features to the model's outputs."""
 
 
 @dataclass(frozen=True)
@@ -26,8 +28,8 @@ class Objective:
         return [name for name in self.weights if name.endswith("loss")]
 
 
-def cross_entropy(labels: tf.Tensor, logits: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """The loss of each label, and whether the label has the highest score.
+def cross_entropy(labels: tf.Tensor, logits: tf.Tensor, smoothing: float = 0) -> tuple[tf.Tensor, tf.Tensor]:
+    """The loss of each label, and whether it has the highest score. A share `smoothing` of it goes to all classes.
 
     Over a large vocabulary each pass over the logits counts. With its gradient written out this makes three, and XLA
     stores neither a softmax nor a one-hot matrix.
@@ -36,14 +38,17 @@ def cross_entropy(labels: tf.Tensor, logits: tf.Tensor) -> tuple[tf.Tensor, tf.T
     highest = tf.reduce_max(scores, axis=-1)
     normaliser = highest + tf.math.log(tf.reduce_sum(tf.exp(scores - highest[..., None]), axis=-1))
     chosen = tf.gather(scores, labels, batch_dims=labels.shape.rank, axis=labels.shape.rank)
+    expected = (1 - smoothing) * chosen + smoothing * tf.reduce_mean(scores, axis=-1) if smoothing else chosen
 
     @tf.custom_gradient
     def loss(logits: tf.Tensor) -> tuple[tf.Tensor, Callable[[tf.Tensor], tf.Tensor]]:
         def gradient(upstream: tf.Tensor) -> tf.Tensor:
-            is_label = tf.cast(tf.equal(tf.range(tf.shape(logits)[-1]), labels[..., None]), logits.dtype)
-            return (tf.exp(logits - normaliser[..., None]) - is_label) * upstream[..., None]
+            wanted = tf.cast(tf.equal(tf.range(tf.shape(logits)[-1]), labels[..., None]), logits.dtype)
+            if smoothing:
+                wanted = (1 - smoothing) * wanted + smoothing / logits.shape[-1]
+            return (tf.exp(logits - normaliser[..., None]) - wanted) * upstream[..., None]
 
-        return normaliser - chosen, gradient
+        return normaliser - expected, gradient
 
     return loss(logits), tf.cast(tf.equal(chosen, highest), tf.float32)
 

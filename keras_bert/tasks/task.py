@@ -9,12 +9,14 @@ import numpy as np
 import tensorflow as tf
 from pydantic import Field
 
+from keras_bert.checkpoints.checkpoint import Checkpoint
 from keras_bert.models.stack import TOKEN_INPUTS, EncoderStack
 from keras_bert.readers import Columns, Examples
 from keras_bert.settings import Settings
 from keras_bert.tasks.inputs import text_features, to_tensors
-from keras_bert.tasks.objective import Objective, Tensors
+from keras_bert.tasks.objective import Network, Objective, Tensors
 from keras_bert.text.tokenizer import Tokenizer
+from keras_bert.text.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
     from keras_bert.tasks.predictor import Predictor
@@ -41,10 +43,12 @@ class Task(Settings, abc.ABC):
 
     name: ClassVar[str]
     main_metric: ClassVar[str]
-    """The entry of `score` that chooses a checkpoint. Higher is better."""
+    """The entry of `score` that chooses a checkpoint, unless `merit` says otherwise. Higher is better."""
     objective: ClassVar[Objective]
     token_fields: ClassVar[tuple[str, ...]] = TOKEN_INPUTS
     """The training arrays whose last axis runs over tokens. Batches cut those to their bucket's length."""
+    training_inputs: ClassVar[tuple[str, ...]] = ()
+    """The model's inputs that no request has."""
     stand_in: ClassVar[str | None] = None
     """A list that a request may give in place of `text`."""
     needs_head: ClassVar[bool] = True
@@ -113,11 +117,28 @@ class Task(Settings, abc.ABC):
         present, is counted and then dropped.
         """
 
+    def packed(self, arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        """The arrays of all examples, as the rows that batches are drawn from."""
+        return arrays
+
     # The model.
 
     @abc.abstractmethod
     def build(self, stack: EncoderStack) -> keras.Model:
         """The encoder under this task's head, with named inputs and outputs."""
+
+    def starting_point(self, start: Checkpoint) -> Checkpoint:
+        """A stored model, with the weights that this task's model takes from it."""
+        return start
+
+    def answering(self, model: keras.Model, vocabulary: Vocabulary) -> Network:
+        """In the graph: from `features` to the outputs that `decode` reads. For most tasks, one call of the model."""
+        return lambda inputs: model(inputs, training=False)
+
+    def request_specs(self, model: keras.Model) -> dict[str, tf.TensorSpec]:
+        """The features that `answering` takes."""
+        inputs = {name: value for name, value in model.input.items() if name not in self.training_inputs}
+        return {name: tf.TensorSpec(value.shape, value.dtype, name) for name, value in inputs.items()}
 
     # From outputs to answers.
 
@@ -147,6 +168,10 @@ class Task(Settings, abc.ABC):
     @abc.abstractmethod
     def score(self, rows: Sequence[Row], answers: Sequence[Answer]) -> dict[str, float]:
         """What `evaluate` prints."""
+
+    def merit(self, scores: Mapping[str, float]) -> float:
+        """Of two models, the one for which this is higher is kept."""
+        return scores[self.main_metric]
 
     def calibrate(self, rows: Sequence[Row], answers: Sequence[Answer]) -> tuple[Self, Sequence[Answer]]:
         """This task with its thresholds tuned on development examples, and the answers under those thresholds."""

@@ -31,11 +31,13 @@ def training_arrays(task: Task, tokenizer: Tokenizer, rows: Sequence[Row]) -> tu
         raise InputError("no example is left to train on. Check the training file, or raise --max-seq-length.")
     truncated = sum(int(np.sum(part.pop("truncated", 0))) for part in parts)
     if truncated:
+        limit = getattr(task, "max_target_length", None)
+        cut, option = (f", or their targets to {limit}", " or max_target_length") if limit else ("", "")
         logger.warning(
-            "%s of %s training examples were cut to %d tokens. Raise --max-seq-length to keep more of them.",
-            *(f"{truncated:,}", f"{len(rows):,}", task.max_seq_length),
+            "%s of %s training examples were cut to %d tokens%s. Raise --max-seq-length%s to keep more of them.",
+            *(f"{truncated:,}", f"{len(rows):,}", task.max_seq_length, cut, option),
         )
-    return {name: _join([part[name] for part in parts]) for name in parts[0]}, truncated
+    return task.packed({name: _join([part[name] for part in parts]) for name in parts[0]}), truncated
 
 
 def cost_of_a_shape(hidden_size: int) -> float:

@@ -6,14 +6,17 @@ import itertools
 import json
 import logging
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
+
+import keras
 
 from keras_bert.checkpoints.checkpoint import Checkpoint
 from keras_bert.checkpoints.folder import read_model_folder
 from keras_bert.errors import InputError
 from keras_bert.layers.config import BertConfig
 from keras_bert.models.stack import EncoderStack
+from keras_bert.models.weights import named_weights
 from keras_bert.readers import Columns, Examples
 from keras_bert.settings import Config, gather, validate
 from keras_bert.storage import paths
@@ -33,6 +36,8 @@ from keras_bert.training.task_run import train_task
 from keras_bert.training.trainer import Trainer
 
 logger = logging.getLogger(__name__)
+
+Learner = Callable[[Sequence[Row]], Vocabulary]
 
 _RATE_BY_WIDTH = {128: 3e-4, 256: 2e-4, 512: 1e-4, 768: 3e-5}
 _EPOCHS, _MOST_EPOCHS, _FEWEST_STEPS = 3, 30, 500
@@ -66,6 +71,13 @@ def without_foreign_head(start: Checkpoint, task: Task) -> Checkpoint:
     if len(weights) < len(start.weights):
         logger.info("The head of %s serves another task or other labels, and is replaced.", start.source)
     return dataclasses.replace(start, weights=weights)
+
+
+def new_weight_factors(network: keras.Model, start: Checkpoint, settings: FinetuneSettings) -> dict[str, float]:
+    if not (settings.new_learning_rate and settings.learning_rate):
+        return {}
+    factor = settings.new_learning_rate / settings.learning_rate
+    return {name: factor for name in named_weights(network) if name not in start.weights}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -118,7 +130,8 @@ class _Job:
             start.restore(network)
         folder.begin(model=start.config, finetune=settings, task=self.task)
 
-        trainer = Trainer(network, task.objective, devices, settings, epochs * batches.steps_per_epoch)
+        factors = new_weight_factors(network, start, settings)
+        trainer = Trainer(network, task.objective, devices, settings, epochs * batches.steps_per_epoch, factors)
         predictor = Predictor(task, tokenizer, network)
         counts = {"train_examples": len(rows), "dev_examples": len(self.dev), "truncated": truncated}
         return train_task(
@@ -134,7 +147,7 @@ class _Job:
             output = paths.join(folder.path, "sweep", f"rate-{rate:g}-seed-{seed}")
             result = self.run(output, validate(FinetuneSettings, settings.model_dump() | trial), overwrite)
             results.append(result | {"output": output})  # A finished trial may have moved with its sweep.
-        best = max(results, key=lambda result: result["dev"][self.task.main_metric])
+        best = max(results, key=lambda result: self.task.merit(result["dev"]))
         trials = [{key: result[key] for key in ("learning_rate", "seed", "dev")} for result in results]
         result = best | {"output": folder.path, "sweep": trials}
         if self.devices.is_chief:
@@ -143,12 +156,16 @@ class _Job:
 
 
 def _start(
-    model: paths.PathLike | None, vocab: paths.PathLike | None, values: Mapping[str, Any], output: paths.PathLike
+    model: paths.PathLike | None,
+    vocab: paths.PathLike | Learner | None,
+    values: Mapping[str, Any],
+    output: paths.PathLike,
+    rows: Sequence[Row],
 ) -> Checkpoint:
     if model is not None and vocab is None:
         return stored_model(model, values, output)
     if vocab is not None and model is None:
-        return new_model(Vocabulary.load(vocab), values)
+        return new_model(vocab(rows) if callable(vocab) else Vocabulary.load(vocab), values)
     raise InputError(
         "give either --model, such as google-bert/bert-base-uncased, or --vocab to train from new weights."
     )
@@ -161,7 +178,7 @@ def finetune(
     *,
     model: paths.PathLike | None = None,
     dev: paths.PathLike | None = None,
-    vocab: paths.PathLike | None = None,
+    vocab: paths.PathLike | Learner | None = None,
     columns: Columns | None = None,
     config: Config = None,
     overwrite: bool = False,
@@ -175,7 +192,8 @@ def finetune(
         output: Becomes a model folder, with the weights of the best epoch.
         model: The model to start from.
         dev: The labelled file that chooses the epoch. By default, a part of `train` is held out for that.
-        vocab: In place of `model`: start from new weights, with this vocabulary.
+        vocab: In place of `model`: start from new weights, with this vocabulary, or with the one that this function
+            makes of the examples in `train`.
         columns: Which columns of a table to read. By default they are inferred.
         config: The name of a shipped config, or a YAML file.
         overwrite: Discard a run that `output` holds.
@@ -193,7 +211,7 @@ def finetune(
         return cls.read(os.fspath(path), columns or Columns())
 
     examples, dev_examples = read(train), read(dev) if dev is not None else None
-    start = _start(model, vocab, values["model"], output)
+    start = _start(model, vocab, values["model"], output, examples.rows)
     options = cls.infer(examples)
     if start.task and start.task["name"] == cls.name:
         options |= cls.inherit(start.task, options)
@@ -208,4 +226,5 @@ def finetune(
     if not dev_rows and (job.patience or job.sweep_rates or job.sweep_seeds):
         raise InputError("sweeps and early stopping need development examples. Give --dev, or a larger dev_share.")
     job = job.model_copy(update={"learning_rate": job.learning_rate or default_rate(start.config, chosen.frozen)})
-    return _Job(chosen, without_foreign_head(start, chosen), train_rows, dev_rows, devices).run(output, job, overwrite)
+    start = chosen.starting_point(without_foreign_head(start, chosen))
+    return _Job(chosen, start, train_rows, dev_rows, devices).run(output, job, overwrite)

@@ -17,7 +17,11 @@ def rate_share(step: tf.Tensor, total_steps: int, settings: Training) -> tf.Tens
     """The share of the peak rate for a step, counted from 0. Neither the first nor the last step is wasted on 0."""
     done, warmup = tf.cast(step, tf.float32), round(settings.warmup * total_steps)
     rising = (done + 1) / max(warmup, 1)
-    falling = (total_steps - done) / max(total_steps - warmup, 1) if settings.schedule == "linear" else 1.0
+    falling = {
+        "linear": (total_steps - done) / max(total_steps - warmup, 1),
+        "inverse_sqrt": tf.sqrt(max(warmup, 1) / (done + 1)),
+        "constant": 1.0,
+    }[settings.schedule]
     return tf.where(done < warmup, rising, falling)
 
 

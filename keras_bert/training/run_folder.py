@@ -24,6 +24,11 @@ FORMAT_VERSION = 1
 Arrays = Mapping[str, np.ndarray]
 
 
+def _shown(value: Any) -> str:
+    text = json.dumps(value)
+    return text if len(text) <= 200 else f"{text[:100]}..."
+
+
 class RunFolder:
     """Every worker reads it, and only the chief writes.
 
@@ -56,7 +61,7 @@ class RunFolder:
             return False
         stored = read_stamped(self._file(RUN), "run", FORMAT_VERSION)
         changes = [
-            f"{key} was {json.dumps(stored[key])} and is now {json.dumps(value)}"
+            f"{key} was {_shown(stored[key])} and is now {_shown(value)}"
             for key, value in self._identity.items()
             if stored.get(key, value) != value
         ]

@@ -35,7 +35,7 @@ class BestEpoch:
         if not self._rows:
             return {}
         task, scores = self._outcome()
-        score = scores[task.main_metric] if math.isfinite(scores[task.main_metric]) else -math.inf
+        score = task.merit(scores) if math.isfinite(task.merit(scores)) else -math.inf
         # Of equal scores the later epoch wins, having trained longer, but it does not renew the patience.
         if not self.memory or score >= self.memory["score"]:
             improved = np.array(step) if not self.memory or score > self.memory["score"] else self.memory["improved"]

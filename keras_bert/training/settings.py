@@ -33,8 +33,8 @@ class Training(Execution):
     learning_rate: PositiveFloat | None = Field(
         None, description="The peak rate. By default it suits the model's size."
     )
-    schedule: Literal["linear", "constant"] = Field(
-        "linear", description="After warm-up: `linear` decay, or `constant`."
+    schedule: Literal["linear", "inverse_sqrt", "constant"] = Field(
+        "linear", description="After warm-up: `linear` decay, `inverse_sqrt` of the step, or `constant`."
     )
     warmup: float = Field(0.1, ge=0, le=1, description="The share of the steps in which the rate rises.")
     optimizer: Literal["adamw", "bert_adam", "lamb"] = Field(
@@ -73,6 +73,9 @@ class PretrainSettings(Training):
 
 class FinetuneSettings(Training):
     epochs: int | None = Field(None, ge=1, description="Passes over the data. By default 3, and more for small files.")
+    new_learning_rate: PositiveFloat | None = Field(
+        None, description="The peak rate of the weights that `--model` lacks. By default, `learning_rate`."
+    )
     patience: int | None = Field(None, ge=1, description="Stop after this many epochs without a better dev score.")
     dev_share: float = Field(
         0.1, ge=0, lt=1, description="Without `--dev`, hold this share out. With 0, the last epoch is kept."

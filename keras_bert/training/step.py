@@ -1,6 +1,6 @@
 """One training step on one replica. Its result is the same however the global batch is split."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import keras
@@ -33,8 +33,15 @@ class TrainingStep:
     """Losses divide by the weights of the global batch, and clipping sees the gradient summed over all replicas."""
 
     def __init__(
-        self, model: keras.Model, objective: Objective, settings: Training, total_steps: int, devices: Devices
+        self,
+        model: keras.Model,
+        objective: Objective,
+        settings: Training,
+        total_steps: int,
+        devices: Devices,
+        rate_factors: Mapping[str, float],
     ) -> None:
+        self._rate_factors = rate_factors
         self._model, self._objective, self._settings, self._total_steps = model, objective, settings, total_steps
         self._replicas, self._scales_loss = devices.replicas, devices.precision == "float16"
         self._weights = {name: weight.value for name, weight in named_weights(model).items() if weight.trainable}
@@ -116,6 +123,7 @@ class TrainingStep:
             new_mean, new_square = optimizer.next_moments(gradient * clip, (mean, square), settings)
             moments = tf.where(applies, new_mean, mean), tf.where(applies, new_square, square)
             share = optimizer.depth_share(name, list(self._weights), settings.layer_decay)
+            share *= self._rate_factors.get(name, 1)
             new_weight = optimizer.next_weight(weight, moments, count, rate * share, settings)
             self._weights[name].assign(tf.where(applies, new_weight, weight))
             for variable, value in zip(state.moments[name], moments, strict=True):

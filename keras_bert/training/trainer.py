@@ -1,7 +1,7 @@
 """The Keras model whose `fit` and `evaluate` run our steps under any strategy."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import keras
@@ -70,17 +70,25 @@ class Evaluator(keras.Model):
 class Trainer(Evaluator):
     """Adds `fit`. One Keras batch is one execution: `steps_per_execution` steps, or fewer to land on a boundary.
 
+    `rate_factors` multiply the learning rate of the weights that they name.
+
     Attributes:
         step: The number of steps taken.
         next_boundary: Gives the next step, after a given one, that an execution must not run past.
     """
 
     def __init__(
-        self, network: keras.Model, objective: Objective, devices: Devices, settings: Training, total_steps: int
+        self,
+        network: keras.Model,
+        objective: Objective,
+        devices: Devices,
+        settings: Training,
+        total_steps: int,
+        rate_factors: Mapping[str, float] | None = None,
     ) -> None:
         super().__init__(network, objective, devices, settings.xla)
         self.settings, self.total_steps, self.step = settings, total_steps, 0
-        self.training_step = TrainingStep(network, objective, settings, total_steps, devices)
+        self.training_step = TrainingStep(network, objective, settings, total_steps, devices, rate_factors or {})
         self.next_boundary: Callable[[int], int] = lambda step: total_steps
 
     def _step_everywhere(self, batch: Tensors) -> Tensors:

@@ -42,9 +42,10 @@ def test_an_empty_batch_gets_an_empty_answer(name, served, loaded):
 def test_token_ids_give_the_keras_models_outputs_and_a_bad_row_spares_its_neighbours(name, served, loaded):
     predictor = served(name).predictor
     features = predictor.task.features_of(predictor.tokenizer, SAMPLES[name].requests)
-    inputs = {key: features[key] for key in predictor.model.input}
-    output = "embedding" if name == "embed" else "logits"
-    expected = predictor.model(inputs)[output].numpy()
+    specs = predictor.task.request_specs(predictor.model)
+    inputs = {key: features[key] for key in specs}
+    output = {"embed": "embedding", "generate": "output_ids"}.get(name, "logits")
+    expected = predictor.task.answering(predictor.model, predictor.tokenizer.vocabulary)(inputs)[output].numpy()
     if name in ("tag", "qa"):
         expected *= inputs["input_mask"][..., None]
 
@@ -61,18 +62,19 @@ def test_token_ids_give_the_keras_models_outputs_and_a_bad_row_spares_its_neighb
             assert answer["invalid"].tolist() == [True] + [False] * (len(expected) - 1)
             np.testing.assert_allclose(answer[output][1:], found[output][1:], atol=1e-4)
     for width, truncated in ((0, False), (100, True)):
-        shapes = {key: (2, *(size or width for size in one.shape[1:])) for key, one in predictor.model.input.items()}
+        shapes = {key: (2, *(size or width for size in one.shape[1:])) for key, one in specs.items()}
         answer = ask({key: np.ones(shape, np.int32) for key, shape in shapes.items()})
         assert answer["truncated"].tolist() == [truncated] * 2
         assert answer[output].shape[1:] == found[output].shape[1:]
 
 
-@pytest.mark.parametrize("name", ["classify", task("tag"), task("extract")])
+@pytest.mark.parametrize("name", ["classify", task("tag"), task("extract"), task("generate")])
 def test_an_optional_input_has_a_signature_of_its_own(name, served, loaded):
     signature, rows = {
         "classify": ("text_pair", [{"text": "the film", "text_pair": pair} for pair in ("is good", "")]),
         "tag": ("words", [{"words": ["Alice", "\x97", "U.S."]}, {"words": ["Paris"]}]),
         "extract": ("sentences", [{"sentences": ["It is red.", "The film is good."]}, {"sentences": ["Bob."]}]),
+        "generate": ("turns", [{"turns": ["Bob", "It is red.", "Who?"]}, {"turns": ["Bob"]}, {"turns": []}]),
     }[name]
     assert_same(served(name).ask(loaded(name).answer, rows, signature), served(name).predictor.predict(rows))
 

@@ -114,6 +114,13 @@ def _extract():
     return rows
 
 
+def _generate():
+    return [
+        {"source": f"{opening}{name} {verb} in {place}", "target": f"{place.title()} is where {name.title()} {verb}."}
+        for opening, name, verb, place in _facts()
+    ]
+
+
 @dataclass(frozen=True)
 class Sample:
     """`options` go to `finetune` and into the untrained model. `request` puts any text into a request."""
@@ -172,6 +179,11 @@ SAMPLES = {
     "extract": Sample(
         _extract,
         _texts("Alice lives in Paris. The film is good. Bob works.", "The dog was bad.", "It is red. It is blue."),
+    ),
+    "generate": Sample(
+        _generate,
+        _texts("Alice lives in Paris", "the good dog of bob works in england", "bob"),
+        options={"max_target_length": 10, "beams": 2, "max_turns": 2},
     ),
 }
 

@@ -97,7 +97,7 @@ def test_a_task_is_learned_stored_and_reported(name, tmp_path, vocabulary, run_c
 
     predictor = keras_bert.load(output)
     scores = run_cli("evaluate", "--model", output, "--data", train, "--report", tmp_path / "report").json
-    assert scores[predictor.task.main_metric] > 0.8
+    assert scores[predictor.task.main_metric] > (80 if name == "generate" else 0.8)
     assert json.loads((tmp_path / "report" / "report.json").read_text())["examples"] == len(sample.rows())
 
     lines = "".join(f"{json.dumps(request)}\n" for request in sample.requests)
@@ -107,6 +107,7 @@ def test_a_task_is_learned_stored_and_reported(name, tmp_path, vocabulary, run_c
 
     predictor.model.save(tmp_path / "model.keras")
     features = predictor.task.features_of(predictor.tokenizer, sample.requests)
+    features |= dict.fromkeys(predictor.task.training_inputs, features["input_mask"])
     inputs = {key: features[key] for key in predictor.model.input}
     restored = keras.saving.load_model(tmp_path / "model.keras")(inputs)
     for key, value in predictor.model(inputs).items():

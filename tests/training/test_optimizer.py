@@ -54,6 +54,7 @@ def test_lamb_moves_a_matrix_of_zeros():
         ({"warmup": 0}, [1, 4 / 5, 3 / 5, 2 / 5, 1 / 5]),
         ({"warmup": 0.4, "schedule": "constant"}, [1 / 2, 1, 1, 1, 1]),
         ({"warmup": 1}, [1 / 5, 2 / 5, 3 / 5, 4 / 5, 1]),
+        ({"warmup": 0.4, "schedule": "inverse_sqrt"}, [1 / 2, 1, (2 / 3) ** 0.5, (2 / 4) ** 0.5, (2 / 5) ** 0.5]),
     ],
 )
 def test_the_rate_rises_and_then_falls(settings, expected):

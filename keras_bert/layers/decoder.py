@@ -1,0 +1,113 @@
+"""The decoder's block: masked self-attention, attention to the encoder, and a feed-forward layer.
+
+It runs on whole targets in training, and on one token at a time in decoding, where the keys and values of earlier
+tokens and of the source are kept in place of being computed again.
+"""
+
+from typing import NamedTuple
+
+import keras
+from keras import ops
+
+from keras_bert.layers.base import BertLayer, Shape, Tensor, serializable
+from keras_bert.layers.block import EncoderBlock
+from keras_bert.layers.dropout import dropout
+
+
+class KeysValues(NamedTuple):
+    """What attention reads. Both are [..., heads, length, width of a head]."""
+
+    keys: Tensor
+    values: Tensor
+
+
+def _split_heads(x: Tensor, heads: int) -> Tensor:
+    """[..., length, width] as [..., heads, length, width / heads]."""
+    *leading, width = ops.shape(x)
+    return ops.swapaxes(ops.reshape(x, (*leading, heads, width // heads)), -2, -3)
+
+
+def _attend(
+    query: Tensor, read: KeysValues, visible: Tensor | None = None, rate: float = 0.0, seed: Tensor | None = None
+) -> Tensor:
+    """For `query` [..., queries, width] the mix of the values, in the same shape."""
+    heads, _, head_width = read.keys.shape[-3:]
+    scores = ops.einsum("...qd,...kd->...qk", _split_heads(query * head_width**-0.5, heads), read.keys)
+    scores = ops.cast(scores, "float32")
+    if visible is not None:
+        scores -= 1e9 * ops.cast(ops.logical_not(visible), "float32")[:, None]
+    probabilities = dropout(ops.cast(ops.softmax(scores), query.dtype), rate, seed, site=3)
+    return ops.reshape(ops.swapaxes(ops.matmul(probabilities, read.values), -2, -3), ops.shape(query))
+
+
+@serializable
+class CrossAttention(BertLayer):
+    """Attention from the target to the source. In a packed row, target n sees source n alone."""
+
+    def build(self, source_shape: Shape) -> None:
+        width = self.config.hidden_size
+        self.query = self.new_dense("query", width, width)
+        self.key_value = self.new_dense("key_value", source_shape[-1] or width, 2 * width)
+        self.projection = self.new_dense("projection", width, width)
+
+    def read(self, source: Tensor) -> KeysValues:
+        parts = ops.split(self.key_value(source), 2, axis=-1)
+        return KeysValues(*(_split_heads(part, self.config.num_heads) for part in parts))
+
+    def attend(self, hidden: Tensor, source: KeysValues, visible: Tensor, seed: Tensor | None = None) -> Tensor:
+        return self.projection(_attend(self.query(hidden), source, visible, self.config.attention_dropout, seed))
+
+    def call(
+        self, source: Tensor, input_mask: Tensor, hidden: Tensor, target_mask: Tensor, seed: Tensor | None = None
+    ) -> Tensor:
+        visible = ops.equal(ops.maximum(target_mask, 1)[:, :, None], input_mask[:, None, :])
+        return self.attend(hidden, self.read(source), visible, seed)
+
+
+@serializable
+class DecoderBlock(EncoderBlock):
+    """Give it a `causal` config. Its other parts have the encoder's names, so they can start from the encoder's."""
+
+    def build(self, hidden_shape: Shape, source_shape: Shape) -> None:  # type: ignore[override]
+        super().build(hidden_shape)
+        cross_attention = CrossAttention(self.config, dtype=self.dtype_policy, name="cross_attention")
+        self.cross_attention = self.built_part(cross_attention, source_shape)
+        self.cross_attention_norm = self.new_norm("cross_attention_norm", self.config.hidden_size)
+
+    def call(  # type: ignore[override]
+        self,
+        hidden: Tensor,
+        target_mask: Tensor,
+        source: Tensor,
+        input_mask: Tensor,
+        seed: Tensor,
+        training: bool = False,
+    ) -> Tensor:
+        rate, seed = self.config.dropout, seed if training else None
+
+        def transform(hidden: Tensor, source: Tensor) -> Tensor:
+            attended = self.attention(hidden, target_mask, None, seed)
+            hidden = self.attention_norm(hidden + dropout(attended, rate, seed, site=1))
+            attended = self.cross_attention(source, input_mask, hidden, target_mask, seed)
+            hidden = self.cross_attention_norm(hidden + dropout(attended, rate, seed, site=4))
+            return self.feed_forward_norm(hidden + dropout(self.feed_forward(hidden), rate, seed, site=2))
+
+        return (keras.remat(transform) if self.recompute and training else transform)(hidden, source)
+
+    def step(
+        self, hidden: Tensor, past: KeysValues, source: KeysValues, input_mask: Tensor
+    ) -> tuple[Tensor, KeysValues]:
+        """One more token of each hypothesis, `hidden` [batch, hypotheses, width], and `past` with that token added.
+
+        `past` leads with [batch, hypotheses]. The hypotheses of a row share its `source`, which is never copied.
+        """
+        query, *new = ops.split(self.attention.query_key_value(hidden)[:, :, None], 3, axis=-1)
+        new = [_split_heads(part, self.config.num_heads) for part in new]
+        past = KeysValues(*(ops.concatenate(parts, axis=-2) for parts in zip(past, new, strict=True)))
+        hidden = self.attention_norm(hidden + self.attention.projection(_attend(query, past)[:, :, 0]))
+        attended = self.cross_attention.attend(hidden, source, input_mask[:, None, :] > 0)
+        hidden = self.cross_attention_norm(hidden + attended)
+        return self.feed_forward_norm(hidden + self.feed_forward(hidden)), past
+
+    def compute_output_spec(self, hidden: Tensor, *args: Tensor, **kwargs: Tensor) -> keras.KerasTensor:
+        return keras.KerasTensor(hidden.shape, self.compute_dtype)
