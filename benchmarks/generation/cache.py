@@ -3,7 +3,8 @@
     python benchmarks/generation/cache.py MODEL SOURCES
 
 Both run the encoder once and compute logits for the last position alone. Their runs alternate, and the best of each
-counts. The script fails if their tokens differ.
+counts. Seconds are the processor's, so that other jobs on the machine matter little.
+The script fails if their tokens differ.
 """
 
 import argparse
@@ -44,9 +45,9 @@ def main() -> None:
         del features["truncated"]
         seconds, ids = {True: [], False: []}, {}
         for cache in (True, False) * (arguments.repeats + 1):
-            began = time.perf_counter()
+            began = time.process_time()
             ids[cache] = graphs[beams, cache](features)["output_ids"].numpy()
-            seconds[cache].append(time.perf_counter() - began)
+            seconds[cache].append(time.process_time() - began)
         np.testing.assert_array_equal(ids[True], ids[False])
         cached, uncached = (min(seconds[cache][1:]) for cache in (True, False))
         figures = {"cached_seconds": cached, "uncached_seconds": uncached, "ratio": uncached / cached}

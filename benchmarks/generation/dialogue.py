@@ -58,7 +58,7 @@ def main() -> None:
     parts = split(arguments.corpus)
     files = {name: write(arguments.output / f"{name}.jsonl", rows) for name, rows in parts.items()}
     model, start = arguments.output / "model", "google/bert_uncased_L-2_H-128_A-2"
-    training = {"epochs": 8, "batch_size": 8, "learning_rate": 1e-3, "new_learning_rate": 3e-3}
+    training = {"epochs": 6, "batch_size": 4, "learning_rate": 1e-3, "new_learning_rate": 3e-3}
     lengths = {"max_seq_length": 64, "max_target_length": 48, "beams": 1, "block_ngrams": 3}
     print(
         json.dumps(

@@ -183,10 +183,11 @@ def _regroup(beams: _Beams, origins: tf.Tensor, goes_on: tf.Tensor) -> _Beams:
     places = tf.stack([tf.broadcast_to(kept[:, None], tf.shape(origins)), origins], axis=2)
     own = tf.nest.map_structure(lambda value: tf.gather_nd(value, places), beams.own)
     shared = tf.cond(tf.reduce_all(goes_on), lambda: beams.shared, lambda: keep(beams.shared))
-    return _Beams(*keep(list(beams[:4])), own, shared)
+    return _Beams(keep(beams.rows), keep(beams.room), keep(beams.tokens), keep(beams.totals), own, shared)
 
 
 def _shapes(beams: _Beams) -> _Beams:
     own = tf.nest.map_structure(lambda x: tf.TensorShape([None, None, *x.shape[2:-2], None, x.shape[-1]]), beams.own)
     shared = tf.nest.map_structure(lambda x: tf.TensorShape([None, *x.shape[1:]]), beams.shared)
-    return _Beams(*(tf.TensorShape([None] * value.shape.rank) for value in beams[:4]), own, shared)
+    rows, totals, tokens = (tf.TensorShape([None] * rank) for rank in (1, 2, 3))
+    return _Beams(rows, rows, tokens, totals, own, shared)
