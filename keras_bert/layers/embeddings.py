@@ -50,7 +50,8 @@ class InputEmbedding(BertLayer):
     def build(self, tokens_shape: Shape) -> None:
         config, width = self.config, self.config.embedding_width
         if config.position_embedding == "learned":
-            self.positions = self.add_weight((config.max_positions, width), self.new_initializer(), name="positions")
+            shape = (config.max_positions, width)
+            self.positions = self.add_weight(shape, self.new_initializer(), autocast=False, name="positions")
         if config.num_segments:
             self.segments = self.add_weight((config.num_segments, width), self.new_initializer(), name="segments")
         self.norm = self.new_norm("norm", width)
@@ -62,7 +63,7 @@ class InputEmbedding(BertLayer):
             return self.positions
         # Scaled like new learned embeddings: at full amplitude the waves would drown the tokens.
         waves = sinusoids(self.config.max_positions, self.config.embedding_width)
-        return ops.convert_to_tensor(waves * self.config.initializer_range * 2**0.5, self.compute_dtype)
+        return ops.convert_to_tensor(waves * self.config.initializer_range * 2**0.5, "float32")
 
     def call(
         self,
@@ -74,10 +75,14 @@ class InputEmbedding(BertLayer):
         training: bool = False,
     ) -> Tensor:
         positions = position_ids(input_mask) if position is None else position
-        hidden = tokens + ops.take(self._position_table(), positions, axis=0)
+        # A lookup's gradient adds many rows to the same few. In 16 bits a GPU takes longer for that than for all the
+        # blocks, so positions are looked up in float32, and segments by a product.
+        hidden = tokens + ops.cast(ops.take(self._position_table(), positions, axis=0), self.compute_dtype)
         if self.config.num_segments:
             # A model with one segment reads both halves of a pair as that one.
-            hidden += ops.take(self.segments, ops.minimum(segment_ids, self.config.num_segments - 1), axis=0)
+            count = self.config.num_segments
+            chosen = ops.equal(ops.minimum(segment_ids, count - 1)[:, :, None], ops.arange(count, dtype="int32"))
+            hidden += ops.tensordot(ops.cast(chosen, self.compute_dtype), self.segments, axes=1)
         hidden = dropout(self.norm(hidden), self.config.dropout, seed if training else None)
         return self.projection(hidden) if self.config.embedding_width != self.config.hidden_size else hidden
 
