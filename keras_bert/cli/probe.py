@@ -106,6 +106,7 @@ def senses(
         str | None, typer.Option(metavar="FILE", help="WordNet's index.sense, for unseen words.  [default: Debian's]")
     ] = None,
     per_sense: Annotated[int | None, typer.Option(help="Encode only enough sentences for this many uses.")] = None,
+    max_seq_length: Annotated[int | None, typer.Option(help="Cut longer sentences around the tagged word.")] = None,
     pairs: Annotated[int, typer.Option(help="Pairs of sentences for the concatenation experiment.")] = 200,
     syntax_probe: Annotated[
         str | None, typer.Option(metavar="DIR", help="The output of `probe syntax`, to compare subspaces.")
@@ -130,6 +131,7 @@ def senses(
             test=test,
             wordnet=wordnet,
             per_sense=per_sense,
+            max_seq_length=max_seq_length,
             pairs=pairs,
             syntax_probe=syntax_probe,
             layers=layers,

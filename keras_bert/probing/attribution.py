@@ -9,6 +9,7 @@ import scipy.special
 import tensorflow as tf
 
 from keras_bert.errors import InputError, nearest
+from keras_bert.models.stack import TOKEN_INPUTS
 from keras_bert.probing.gradients import integrate
 from keras_bert.tasks.classify import Classify
 from keras_bert.tasks.multilabel import Multilabel
@@ -33,7 +34,7 @@ class Explainer:
             raise InputError(f"this model has no label '{label}'.{nearest(label, self._labels)}")
         self._task, self._tokenizer, self._label = task, predictor.tokenizer, label
         self._embedding = network.get_layer("token_embedding")
-        self._network = keras.Model({**network.input, "vectors": self._embedding.output}, network.output)
+        self._network = keras.Model([*map(network.input.get, TOKEN_INPUTS), self._embedding.output], network.output)
         row, vectors = tf.TensorSpec([None], tf.int32), tf.TensorSpec([None, None])
         signature = [tf.TensorSpec([None]), vectors, vectors, row, row, tf.TensorSpec([], tf.int32)]
         self._along = tf.function(self._slopes, input_signature=signature, autograph=False)
@@ -50,10 +51,9 @@ class Explainer:
     ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
         vectors = start + points[:, None, None] * (end - start)
         ids, segments = (tf.tile(row[None], [tf.size(points), 1]) for row in (ids, segments))
-        inputs = {"input_ids": ids, "input_mask": tf.ones_like(ids), "segment_ids": segments, "vectors": vectors}
         with tf.GradientTape(watch_accessed_variables=False) as tape:
             tape.watch(vectors)
-            logits = self._network(inputs)["logits"]
+            logits = self._network([ids, tf.ones_like(ids), segments, vectors])["logits"]
             scores = self._score(logits, unit)
         slopes = tf.convert_to_tensor(tape.gradient(scores, vectors)) * (end - start)
         return scores, tf.reduce_sum(slopes, axis=-1), logits

@@ -121,7 +121,7 @@ class FeatureCache:
 
     def _write(self, encoded: dict[bytes, WordFeatures], depth: int) -> None:
         keys, features = b"".join(encoded), encoded.values()
-        arrays = {
+        arrays: dict[str, np.ndarray] = {
             "keys": np.frombuffer(keys, np.uint8).reshape(len(encoded), -1),
             "words": np.array([one.states.shape[1] for one in features], np.int64),
             **{f"layer_{n}": np.concatenate([one.states[n] for one in features]) for n in range(depth + 1)},

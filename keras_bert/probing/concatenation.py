@@ -46,7 +46,7 @@ def concatenation_experiment(
 ) -> dict[str, Any] | None:
     """Join sentences that use one lemma in two senses, and see how near each use stays to its own sense.
 
-    Neither sentence of a pair is part of a centroid. As a control, each is also joined to a sentence of another pair.
+    Neither use of a pair is part of a centroid. As a control, each is also joined to a sentence of another pair.
     None if no lemma has two senses with enough uses.
     """
     random = np.random.default_rng(seed)
@@ -57,7 +57,7 @@ def concatenation_experiment(
     if not pairs:
         return None
     opposed = [_joined(train, left.row, right.row) for left, right in pairs]
-    # Pair i + 1 lends its second sentence to pair i. With one lemma only, that is no unrelated sentence.
+    # Each second sentence follows the first of the pair before, which is about another lemma if there are several.
     shifted = [_joined(train, pairs[at - 1][0].row, right.row) for at, (_, right) in enumerate(pairs)]
     has_control = len(lemmas) > 1 and len(pairs) > 1
     joined = TaggedVectors(cache, opposed + shifted * has_control, centroids.lemmas, max(layers), "joined pairs")

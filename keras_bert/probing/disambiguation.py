@@ -37,6 +37,7 @@ class Disambiguation:
         first_senses: Mapping[str, str],
         depth: int,
         per_sense: int | None,
+        length: int | None,
         seed: int,
     ) -> None:
         counts = count_senses(use for sentence in train for use in sentence.uses)
@@ -56,16 +57,22 @@ class Disambiguation:
             )
         chosen = covering(train, ambiguous, per_sense, seed)
         needed = [sentence for sentence in test if any(use.lemma in ambiguous for use in sentence.uses)]
-        self.train = TaggedVectors(cache, chosen, ambiguous, depth, "the training data")
-        self._test = TaggedVectors(cache, needed, ambiguous, depth, "the test data")
+        self.train = TaggedVectors(cache, chosen, ambiguous, depth, "the training data", length)
+        self._test = TaggedVectors(cache, needed, ambiguous, depth, "the test data", length)
         self.centroids, self._seed = Centroids(self.train.uses, counts), seed
         self.counts = {
-            "train": {"sentences": len(chosen), "of_sentences": len(train), "uses": len(self.train.uses)},
+            "train": {
+                "sentences": len(chosen),
+                "of_sentences": len(train),
+                "uses": len(self.train.uses),
+                "cut": self.train.cut,
+            },
             "test": {
                 "uses": len(self._asked),
                 "ambiguous": len(self._in_doubt),
                 "unseen": sum(use.lemma not in counts for use in self._asked),
                 "unanswered": unanswered,
+                "cut": self._test.cut,
             },
         }
 
@@ -89,7 +96,7 @@ class Disambiguation:
                 scores = {name: float(right.mean()) for name, right in marks[layer].items()}
                 rows.append({"layer": layer, **scores, "frequency_weight": weight, "left_out": float(left_out.max())})
                 bar.advance()
-        best = max(rows, key=lambda row: row["left_out"])["layer"]
+        best = int(max(rows, key=lambda row: row["left_out"])["layer"])
         return {"layer": best, **self._summary(marks[best] | {"most_frequent_sense": self._marks()})}, rows
 
     def _summary(self, marks: dict[str, np.ndarray]) -> dict[str, Any]:

@@ -4,14 +4,12 @@ import contextlib
 import posixpath
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from keras_bert.errors import InputError
 from keras_bert.storage import paths
 from keras_bert.storage.paths import PathLike
 from keras_bert.storage.stamped import read_stamped, write_stamped
-
-T = TypeVar("T")
 
 FORMAT_VERSION = 1
 RESULTS, PAGE = "results.json", "report.html"
@@ -30,11 +28,11 @@ def together(**options: Any) -> None:
         raise InputError(f"--{given[0]} needs --{missing[0]}. Give both.")
 
 
-def as_list(values: T | Sequence[T] | None) -> list[T]:
+def as_list(values: Any) -> list[Any]:
     """One text or path, given in place of a list, is not a list of letters."""
     if isinstance(values, Sequence) and not isinstance(values, str):
         return list(values)
-    return [] if values is None else [values]  # type: ignore[list-item]
+    return [] if values is None else [values]
 
 
 class Output:
@@ -44,8 +42,8 @@ class Output:
         if paths.exists(folder) and not paths.isdir(folder):
             raise InputError("this is a file. Name a folder for the report.", path=folder)
         self.folder, self._results = folder, paths.join(folder, RESULTS)
-        if paths.exists(self._results) and not overwrite:
-            raise InputError("this folder already has results. Choose another, or pass --overwrite.", path=folder)
+        if not overwrite and any(paths.exists(paths.join(folder, name)) for name in (RESULTS, PAGE)):
+            raise InputError("this folder already has a report. Choose another, or pass --overwrite.", path=folder)
         earlier = read_stamped(self._results, "probe", FORMAT_VERSION) if paths.exists(self._results) else {}
         self._earlier_figures = [posixpath.basename(name) for name in earlier.get("figures", ())]
 

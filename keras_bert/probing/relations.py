@@ -51,7 +51,8 @@ def balanced_pairs(tree: Tree, random: np.random.Generator) -> list[Pair]:
     unrelated = sorted(set(itertools.combinations(words, 2)).difference(related))
     count = min(len(related), len(unrelated))
     groups = {"related": related, "unrelated": unrelated}
-    return [(*pairs[at], name) for name, pairs in groups.items() for at in random.permutation(len(pairs))[:count]]
+    drawn = ((pairs[at], name) for name, pairs in groups.items() for at in random.permutation(len(pairs))[:count])
+    return [(first, second, name) for (first, second), name in drawn]
 
 
 def _chunks(part: Part, pairs: list[list[Pair]], order: np.ndarray) -> Iterator[tuple[np.ndarray, list[str]]]:

@@ -36,6 +36,7 @@ def probe_senses(
     test: PathLike | None = None,
     wordnet: PathLike | None = None,
     per_sense: int | None = None,
+    max_seq_length: int | None = None,
     pairs: int = 200,
     syntax_probe: PathLike | None = None,
     layers: int | Sequence[int] | None = None,
@@ -56,6 +57,7 @@ def probe_senses(
         test: The same, to measure the scores on.
         wordnet: WordNet's `index.sense`, for words that `train` lacks. By default Debian's, if it is installed.
         per_sense: Encode only enough training sentences to show each sense this often.
+        max_seq_length: Read a tagged word with only this many tokens around it, to save time.
         pairs: Pairs of sentences for the concatenation experiment, or 0.
         syntax_probe: The output of `probe_syntax` on this model, to measure how far the two subspaces overlap.
         layers: The layers to look at, by default all. Layer 0 is the embeddings.
@@ -68,6 +70,7 @@ def probe_senses(
     """
     at_least(0, pairs=pairs, seed=seed)
     at_least(1, per_sense=per_sense, clusters=clusters)
+    at_least(3, max_seq_length=max_seq_length)
     at_least(FEWEST_USES, uses=uses)
     if uses > _MOST_USES or (clusters or 0) > MOST_CLUSTERS:
         raise InputError(f"a map shows up to {_MOST_USES:,} uses in up to {MOST_CLUSTERS} clusters. Ask for fewer.")
@@ -88,7 +91,7 @@ def probe_senses(
     with folder.cache_folder(cache) as store:
         stored = FeatureCache(store, encoder)
         if tagged:
-            study = Disambiguation(stored, *tagged, first_senses, max(layers), per_sense, seed)
+            study = Disambiguation(stored, *tagged, first_senses, max(layers), per_sense, max_seq_length, seed)
             scores, details["layers"] = study.by_layer(layers)
             summary |= scores | study.counts
             if syntax and scores["layer"] not in syntax:

@@ -15,25 +15,34 @@ logger = logging.getLogger(__name__)
 class TaggedVectors:
     """Encodes every tagged word, so that the cache serves other lemmas too, and gives out those of `lemmas`.
 
+    In a sentence of over `length` tokens, each tagged word is read apart, with the context that fits.
+
     Attributes:
         uses: One for each row of `at`.
         sentences: The sentence of each use.
     """
 
     def __init__(
-        self, cache: FeatureCache, sentences: Sequence[TaggedSentence], lemmas: Container[str], depth: int, name: str
+        self,
+        cache: FeatureCache,
+        sentences: Sequence[TaggedSentence],
+        lemmas: Container[str],
+        depth: int,
+        name: str,
+        length: int | None = None,
     ) -> None:
         encoder, passages, long = cache.encoder, [], 0
+        length = min(length or encoder.config.max_positions, encoder.config.max_positions)
         for sentence, passage in zip(sentences, encoder.passages([one.words for one in sentences]), strict=True):
             positions = [use.position for use in sentence.uses]
-            if encoder.fits(passage):
+            if len(passage.ids) <= length:
                 passages.append(passage.only(positions))
             else:
-                passages += [passage.around(position, encoder.config.max_positions) for position in positions]
+                passages += [passage.around(position, length) for position in positions]
                 long += 1
         if long:
-            logger.warning("%d sentences of %s are too long. Each word is read with the context that fits.", long, name)
-        self._features = cache.features(passages, depth, name)
+            logger.warning("%d sentences of %s are cut to %d tokens around each tagged word.", long, name, length)
+        self.cut, self._features = long, cache.features(passages, depth, name)
         tagged = [(use, sentence) for sentence in sentences for use in sentence.uses]
         self._rows = [row for row, (use, _) in enumerate(tagged) if use.lemma in lemmas]
         self.uses = [tagged[row][0] for row in self._rows]

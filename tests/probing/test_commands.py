@@ -14,6 +14,8 @@ import keras_bert
 from keras_bert.checkpoints.loading import load_checkpoint
 from keras_bert.probing.cache import FeatureCache
 from keras_bert.probing.encoder import Passage, WordEncoder
+from keras_bert.probing.tagged import TaggedVectors
+from keras_bert.readers.senses import TaggedSentence, Use
 from keras_bert.storage.stamped import read_json
 
 SENTENCES = [["the", "cats", "\x97", "lives"], ["a", "dog"]]
@@ -176,3 +178,14 @@ def test_a_report_is_replaced_only_on_request_and_other_files_stay(files, report
     assert "pass --overwrite" in run_cli(*arguments).stderr
     assert run_cli(*arguments, "--overwrite").status == 0
     assert {path.name for path in (output / "figures").iterdir()} == {"mine.svg", "tree_1.svg", "shape_1.svg"}
+
+
+def test_tagged_words_keep_their_order_when_a_sentence_is_cut_around_each(encoder, tmp_path):
+    def sentence(text, *positions):
+        return TaggedSentence(tuple(text.split()), tuple(Use(at, text.split()[at], ("s",), "") for at in positions))
+
+    cache, lemmas = FeatureCache(tmp_path, encoder), {"cat", "book"}
+    cut = TaggedVectors(cache, [sentence("the cat is not a book", 1, 3, 5)], lemmas, 2, "test", length=5)
+    whole = TaggedVectors(cache, [sentence("the cat is", 1), sentence("not a book", 2)], lemmas, 2, "test")
+    assert (cut.cut, whole.cut, [use.lemma for use in cut.uses]) == (1, 0, ["cat", "book"])
+    np.testing.assert_array_equal(cut.at(2), whole.at(2))

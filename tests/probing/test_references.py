@@ -1,7 +1,8 @@
-"""Published models: features against transformers, and attributions of a classifier that really was trained."""
+"""Features against transformers, and attributions for a published classifier and for the other tasks."""
 
 import numpy as np
 import pytest
+from task_samples import untrained_model
 
 import keras_bert
 
@@ -40,3 +41,16 @@ def test_a_sentiment_model_is_driven_by_the_word_that_judges(tmp_path):
     for example in report["examples"]:
         change = example["score"] - example["baseline_score"]
         assert sum(word["attribution"] for word in example["words"]) == pytest.approx(change, rel=0.02)
+
+
+@pytest.mark.parametrize("task", ["multilabel", "regress"])
+def test_other_tasks_are_explained_in_the_terms_of_their_answers(task, vocabulary, tmp_path, run_cli):
+    model, text = untrained_model(task, tmp_path, vocabulary), "the film is not very good"
+    (answer,) = keras_bert.load(model).predict(text)
+    label = min(answer["scores"], key=answer["scores"].get) if task == "multilabel" else None
+    arguments = ["--model", model, "--output", tmp_path / "report", "--input", "-", *["--label", label] * bool(label)]
+    (example,) = run_cli("probe", "explain", *arguments, stdin=text).json["examples"]
+    found, wanted = (example["probability"], answer["scores"][label]) if label else (example["value"], answer["value"])
+    assert found == pytest.approx(wanted, rel=1e-3)
+    change = example["score"] - example["baseline_score"]
+    assert sum(word["attribution"] for word in example["words"]) == pytest.approx(change, rel=0.02)

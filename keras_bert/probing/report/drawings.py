@@ -150,7 +150,7 @@ def word_map(found: Record) -> str:
     return fill("word_map.svg", word=found["word"], size=_MAP.tolist(), dots=dots, key=key)
 
 
-def shaded_words(example: Record) -> list[list[Record]]:
+def shaded_words(example: Record) -> list[list[dict[str, Any]]]:
     """Each text of an explained input as pieces: words with a colour, and what stands between them."""
     largest = max((abs(word["attribution"]) for word in example["words"]), default=0) or 1
     texts = []
