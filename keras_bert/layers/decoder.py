@@ -36,7 +36,9 @@ def _attend(
     scores = ops.cast(scores, "float32")
     if visible is not None:
         scores -= 1e9 * ops.cast(ops.logical_not(visible), "float32")[:, None]
-    probabilities = dropout(ops.cast(ops.softmax(scores), query.dtype), rate, seed, site=3)
+    # The first token of a target has one key, and Keras warns of a softmax over one value.
+    probabilities = ops.ones_like(scores) if scores.shape[-1] == 1 else ops.softmax(scores)
+    probabilities = dropout(ops.cast(probabilities, query.dtype), rate, seed, site=3)
     return ops.reshape(ops.swapaxes(ops.matmul(probabilities, read.values), -2, -3), ops.shape(query))
 
 

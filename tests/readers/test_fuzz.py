@@ -45,7 +45,8 @@ CELLS += [
 ]
 SUFFIXES = [".csv", ".tsv", ".txt", ".json", ".jsonl", ".conll", ".xlsx"]
 TYPES = {"value": float, "choice": int} | dict.fromkeys(
-    ["labels", "words", "tags", "answers", "choices", "sentences", "summaries", "sentence_labels"], list
+    ["labels", "words", "tags", "answers", "choices", "sentences", "summaries", "sentence_labels", "targets", "turns"],
+    list,
 )
 FIELDS = [
     (("text",), ("text_pair",)),
@@ -53,7 +54,7 @@ FIELDS = [
     (("question", "context"), ()),
     (("text", "choices"), ()),
 ]
-FIELDS += [(("text",), ("words",)), (("text",), ("sentences",))]
+FIELDS += [(("text",), ("words",)), (("text",), ("sentences",)), (("text",), ("turns",))]
 
 
 def value(rng, depth=0):
