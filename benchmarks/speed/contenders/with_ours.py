@@ -1,0 +1,57 @@
+"""This toolkit, through its public functions and with its defaults."""
+
+import itertools
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+import contest
+from contest import Job
+
+import keras_bert
+
+PACKAGES = ("keras-bert-kit", "tensorflow")
+
+
+def _report_steps(warm_after: int) -> None:
+    from keras_bert.training.trainer import Trainer
+
+    train, count = Trainer._train, itertools.count(1)
+
+    def reported(trainer: Trainer, iterator: Any) -> dict[str, float]:
+        asked, logs = time.monotonic(), train(trainer, iterator)
+        contest.report("step", tokens=logs["tokens"], asked=asked, fed=asked + logs["input_seconds"])
+        if next(count) == warm_after:
+            contest.warm(*PACKAGES)
+        return logs
+
+    Trainer._train = reported
+
+
+def pretrain(job: Job) -> None:
+    _report_steps(warm_after=2)
+    keras_bert.pretrain(job.records, tempfile.mkdtemp(), config=job.size, batch_size=job.batch_size, pack=job.pack)
+
+
+def finetune(job: Job) -> None:
+    _report_steps(warm_after=1)
+    settings = {"epochs": 1, "learning_rate": job.rate, "batch_size": contest.BATCH_SIZE, "dev_share": 0}
+    keras_bert.finetune("classify", job.table, tempfile.mkdtemp(), model=job.path, **settings)
+
+
+def predict(job: Job) -> None:
+    contest.repeat_predictions(job, keras_bert.load(job.path, "embed", pooling=job.pooling).predict, *PACKAGES)
+
+
+def request(job: Job) -> None:
+    sys.path.append(str(Path(__file__).parents[2]))
+    from serving import Export, Runtime
+
+    ask = Export(**job.export).load(Runtime(job.libraries[0], job.libraries[1:]))
+    contest.repeat_requests(job, ask, *PACKAGES)
+
+
+if __name__ == "__main__":
+    contest.main(globals())

@@ -1,0 +1,31 @@
+"""An environment for each peer. PyTorch is the release that the tests compare with; the rest are the newest."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+_PINS = (Path(__file__).parents[2] / "constraints.txt").read_text().splitlines()
+_TORCH = next(pin for pin in _PINS if pin.startswith("torch=="))
+
+REQUIREMENTS = {
+    "transformers": [_TORCH, "transformers", "onnx"],
+    "sentence_transformers": [_TORCH, "sentence-transformers"],
+    "onnxruntime": ["onnxruntime", "onnx", "sympy", "tokenizers"],
+    # keras-hub uses private modules that Keras 3.16 has moved.
+    "keras_hub": ["keras-hub", "keras<3.16", "tensorflow", "tensorflow-text"],
+}
+
+
+def python_of(name: str, folder: Path) -> str:
+    """The environment's interpreter. It is installed under `folder` on first use."""
+    if name == "ours":
+        return sys.executable
+    home = folder / "environments" / name
+    python, done = str(home / "bin" / "python"), home / "installed"
+    if not done.exists():
+        print(f"Installing {name}", file=sys.stderr)
+        subprocess.run([sys.executable, "-m", "venv", "--without-pip", home], check=True)
+        install = [sys.executable, "-m", "pip", "--python", python, "install", "--quiet", "--no-compile"]
+        subprocess.run([*install, *REQUIREMENTS[name]], check=True)
+        done.touch()
+    return python
