@@ -10,7 +10,8 @@ _TORCH = next(pin for pin in _PINS if pin.startswith("torch=="))
 REQUIREMENTS = {
     "transformers": [_TORCH, "transformers", "onnx"],
     "sentence_transformers": [_TORCH, "sentence-transformers"],
-    "onnxruntime": ["onnxruntime", "onnx", "sympy", "tokenizers"],
+    # Its optimiser imports PyTorch.
+    "onnxruntime": [_TORCH, "onnxruntime", "onnx", "sympy", "tokenizers<1"],
     # keras-hub uses private modules that Keras 3.16 has moved.
     "keras_hub": ["keras-hub", "keras<3.16", "tensorflow", "tensorflow-text"],
 }

@@ -15,7 +15,11 @@ def predict(job: Job) -> None:
     print(fused.get_fused_operator_statistics(), flush=True)
     fused.save_model_to_file(path := f"{tempfile.mkdtemp()}/fused.onnx")
     del fused
-    session, tokenizer = onnxruntime.InferenceSession(path), tokenizers.BertWordPieceTokenizer(f"{job.path}/vocab.txt")
+    session, tokenizer = (
+        onnxruntime.InferenceSession(path),
+        tokenizers.Tokenizer.from_file(f"{job.path}/tokenizer.json"),
+    )
+    tokenizer.no_padding()
     kinds = {one.name: np.int32 if "int32" in one.type else np.int64 for one in session.get_inputs()}
 
     def embed(texts: list[str]) -> list[np.ndarray]:

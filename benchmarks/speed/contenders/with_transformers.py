@@ -109,7 +109,7 @@ def write_onnx(job: Job) -> None:
 
     ones = torch.ones((2, 8), dtype=torch.long)
     axes = {name: {0: "batch", 1: "length"} for name in (*contest.TOKEN_INPUTS, "hidden")}
-    names = {"input_names": contest.TOKEN_INPUTS, "output_names": ["hidden"]}
+    names = {"input_names": list(contest.TOKEN_INPUTS), "output_names": ["hidden"]}
     torch.onnx.export(Encoder().eval(), (ones, ones, ones * 0), job.onnx, dynamo=False, dynamic_axes=axes, **names)
 
 
