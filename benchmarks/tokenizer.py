@@ -20,7 +20,7 @@ from typing import Any
 
 import numpy as np
 
-from keras_bert.storage import paths
+from keras_bert.storage import finding
 from keras_bert.storage.streams import read_lines
 from keras_bert.text.vocabulary import Vocabulary
 
@@ -136,7 +136,7 @@ def main() -> None:
         serve(arguments.serve, Path(arguments.corpus))
         return
     with tempfile.TemporaryDirectory() as folder:
-        compare(paths.expand(arguments.corpus), arguments.vocab, arguments.newest, Path(folder))
+        compare(finding.expand(arguments.corpus), arguments.vocab, arguments.newest, Path(folder))
 
 
 if __name__ == "__main__":

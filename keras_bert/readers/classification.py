@@ -14,7 +14,7 @@ from keras_bert.readers.examples import INFERRED, Columns, Examples
 from keras_bert.readers.formats import read_table
 from keras_bert.readers.labels import as_label, merge_spellings, with_label_names
 from keras_bert.readers.tables import Table
-from keras_bert.storage import paths, streams
+from keras_bert.storage import finding, paths, streams
 from keras_bert.storage.paths import PathLike
 
 logger = logging.getLogger(__name__)
@@ -40,7 +40,7 @@ def _read_folders(folder: PathLike) -> Examples:
         raise InputError(f"this folder holds splits. Name one, as in {paths.join(folder, 'train')}.", path=folder)
     rows, skipped = [], [name for name in entries if name not in classes]
     for name in classes:
-        for file in paths.files_under(paths.join(folder, name)):
+        for file in finding.files_under(paths.join(folder, name)):
             try:
                 text = "" if file.endswith(("/Thumbs.db", "/desktop.ini")) else as_text(streams.read_text(file).strip())
             except CellError as error:

@@ -16,8 +16,7 @@ from keras_bert.readers.generation import source_converter
 from keras_bert.readers.qa import question_columns
 from keras_bert.readers.summaries import article_column, document_of
 from keras_bert.readers.tables import Table
-from keras_bert.storage import paths as files
-from keras_bert.storage import streams
+from keras_bert.storage import finding, streams
 from keras_bert.storage.paths import PathLike
 
 logger = logging.getLogger(__name__)
@@ -125,7 +124,7 @@ def read_inputs(
     """
     sources: list[str | None] = []
     for path in paths:
-        sources += [None] if path == "-" else [str(path)] if locate(path)[1] is not None else files.expand(path)
+        sources += [None] if path == "-" else [str(path)] if locate(path)[1] is not None else finding.expand(path)
     return (row for source in sources or [None] for row in _rows_of(source, names, optional, columns))
 
 

@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 from xml.parsers import expat
 
 from keras_bert.errors import InputError
-from keras_bert.storage import paths, streams
+from keras_bert.storage import finding, paths, streams
 
 _COMPRESSED = r"(?:\.(?:gz|bz2|xz|zst))?"
 _SENSE_KEY = re.compile(r"([^%\s]+)%([1-5]):\S*")
@@ -42,7 +42,7 @@ class TaggedSentence(NamedTuple):
 
 def read_senses(source: paths.PathLike, split: Literal["train", "test"]) -> list[TaggedSentence]:
     """The sentences of a file, folder or glob that have a tagged word. `split` chooses among CoarseWSD-20's files."""
-    files = paths.expand(source)
+    files = finding.expand(source)
     lists = [file for file in files if re.search(rf"\.data\.txt{_COMPRESSED}$", file)]
     if len(files) > 1:
         lists = [file for file in lists if posixpath.basename(file).startswith(f"{split}.")]

@@ -14,7 +14,7 @@ from keras_bert.records.foreign import find_shards, scan_shards
 from keras_bert.records.manifest import MANIFEST, Layout, Manifest, read_manifest
 from keras_bert.records.schema import SPLITS, Objective, Split
 from keras_bert.records.shard_file import RESTORE, ShardFile
-from keras_bert.storage import paths
+from keras_bert.storage import finding, paths
 from keras_bert.text.vocabulary import Vocabulary
 from keras_bert.text.vocabulary_files import TOKENS_FILE
 
@@ -47,7 +47,7 @@ class Records:
             path = posixpath.dirname(path) or "."
         if paths.isdir(path) and (manifest := read_manifest(path)):
             return cls._listed(path, path, manifest, vocab)
-        files = [paths.join(*posixpath.split(file)) for file in paths.expand(path)]
+        files = [paths.join(*posixpath.split(file)) for file in finding.expand(path)]
         for folder in sorted(set(map(posixpath.dirname, files))):
             if not (manifest := read_manifest(folder)):
                 continue

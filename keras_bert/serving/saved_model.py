@@ -17,7 +17,7 @@ from keras_bert.serving.samples import sample_rows
 from keras_bert.serving.token_ids import TokenIds
 from keras_bert.serving.versions import GRAPH
 from keras_bert.serving.weights import Weights
-from keras_bert.storage import paths
+from keras_bert.storage import finding, paths
 from keras_bert.storage.stamped import write_stamped
 from keras_bert.tasks import graph
 from keras_bert.tasks.inputs import to_tensors
@@ -67,7 +67,7 @@ def write_version(folder: str, predictor: Predictor, quantize: str | None, loade
         "signatures": {
             name: _fields(meta_graph.signature_def[name]) | {"max_rows": limits[name]} for name in functions
         },
-        "bytes": sum(map(paths.size, paths.files_under(folder))),
+        "bytes": sum(map(paths.size, finding.files_under(folder))),
         "float32_weight_bytes": 4 * predictor.model.count_params(),
         "largest_difference": check.check_answers(loader, folder, dict(zip(functions, expected, strict=True))),
     }

@@ -7,7 +7,7 @@ import uuid
 from collections.abc import Iterator
 
 from keras_bert.errors import InputError
-from keras_bert.storage import paths
+from keras_bert.storage import finding, paths
 
 GRAPH = "saved_model.pb"
 _PARTS = {GRAPH, "variables", "assets", "assets.extra", "fingerprint.pb"}
@@ -76,7 +76,7 @@ def publishing(folder: str, overwrite: bool) -> Iterator[str]:
     try:
         yield draft
         _refuse_if_taken(folder, overwrite)
-        for file in paths.files_under(draft):
+        for file in finding.files_under(draft):
             with open(file, "rb") as written:
                 os.fsync(written.fileno())
         if paths.exists(folder):
@@ -102,6 +102,6 @@ def _upload(draft: str, folder: str) -> None:
 
 
 def copy_version(source: str, target: str) -> None:
-    names = [file.removeprefix(source).lstrip("/") for file in paths.files_under(source)]
+    names = [file.removeprefix(source).lstrip("/") for file in finding.files_under(source)]
     for name in sorted(names, key=lambda name: name == GRAPH):
         paths.copy(paths.join(source, name), paths.join(target, name))

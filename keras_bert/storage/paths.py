@@ -9,13 +9,12 @@ import errno
 import glob
 import io
 import os
-import pathlib
 import posixpath
 import re
 import shutil
 import tempfile
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any, BinaryIO, Literal, cast
 
 from keras_bert.errors import InputError
@@ -68,6 +67,14 @@ def listdir(folder: PathLike) -> list[str]:
         return sorted(name.strip("/") for name in gfile.listdir(folder))
 
 
+def matching(pattern: str) -> list[str]:
+    """The paths that a glob matches, sorted."""
+    if is_local(pattern):
+        return sorted(glob.glob(os.path.expanduser(pattern), recursive=True))
+    with _gfile(pattern) as gfile:
+        return sorted(gfile.glob(pattern))
+
+
 def size(path: PathLike) -> int:
     if is_local(path):
         return os.path.getsize(path)
@@ -81,6 +88,12 @@ def makedirs(folder: PathLike) -> None:
         return
     with _gfile(folder) as gfile:
         gfile.makedirs(folder)
+
+
+def require_folder(path: PathLike) -> None:
+    """Refuse a file where a folder is to be written. One that does not exist yet will do."""
+    if exists(path) and not isdir(path):
+        raise InputError("this is a file. Give a folder.", path=path)
 
 
 def is_stream(path: PathLike) -> bool:
@@ -235,43 +248,3 @@ def write_bytes(path: PathLike, data: bytes) -> None:
 def copy(source: PathLike, target: PathLike) -> None:
     with open_binary(source) as reader, writing(target) as writer:
         shutil.copyfileobj(reader, writer, 1 << 24)
-
-
-def files_under(path: PathLike) -> Iterator[str]:
-    """A file itself, or every file below a folder that is not hidden, in sorted order."""
-    if not isdir(path):
-        yield os.fspath(path)
-        return
-    for name in listdir(path):
-        if not name.startswith(".") and not _links_back(join(path, name)):
-            yield from files_under(join(path, name))
-
-
-def _links_back(path: str) -> bool:
-    """Whether this is a link to a folder on the way to it, through which the same files would come again and again."""
-    if not is_local(path) or not os.path.islink(path):
-        return False
-    return os.path.realpath(path) in map(os.path.realpath, pathlib.Path(path).absolute().parents)
-
-
-def _matches(pattern: str) -> list[str]:
-    if exists(pattern):
-        return [pattern]
-    if is_local(pattern):
-        return sorted(glob.glob(os.path.expanduser(pattern), recursive=True))
-    with _gfile(pattern) as gfile:
-        return sorted(gfile.glob(pattern))
-
-
-def expand(inputs: PathLike | Sequence[PathLike]) -> list[str]:
-    """The files that files, folders and globs name, each once, in the order given."""
-    found: dict[str, str] = {}
-    patterns = [os.fspath(one) for one in ([inputs] if isinstance(inputs, str | os.PathLike) else inputs)]
-    for pattern in patterns:
-        files = [file for match in _matches(pattern) for file in files_under(match)]
-        if not files:
-            cause = "this folder holds no files" if isdir(pattern) else "no file matches"
-            raise InputError(f"{cause}. Give a file, a folder of files or a quoted glob.", path=pattern)
-        for file in files:
-            found.setdefault(os.path.abspath(file) if is_local(file) else file, file)
-    return list(found.values())

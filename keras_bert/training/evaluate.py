@@ -15,7 +15,7 @@ from keras_bert.records.folder import Records
 from keras_bert.records.reader import naming_corrupt_shards
 from keras_bert.records.schema import Split
 from keras_bert.settings import load_settings
-from keras_bert.storage import paths
+from keras_bert.storage import finding, paths
 from keras_bert.tasks.loading import load
 from keras_bert.tasks.objective import pretraining
 from keras_bert.training.devices import Devices
@@ -35,7 +35,7 @@ def _are_records(data: str) -> bool:
     if paths.isdir(data) and read_manifest(data):
         return True
     try:
-        return bool(find_shards(paths.expand(data)[:8]))
+        return bool(find_shards(finding.expand(data)[:8]))
     except InputError:
         return False
 

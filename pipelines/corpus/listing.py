@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 from keras_bert.errors import InputError
-from keras_bert.storage import paths
+from keras_bert.storage import finding, paths
 from keras_bert_pipelines.corpus.chunks import reason_of
 from keras_bert_pipelines.corpus.fields import FieldError
 from keras_bert_pipelines.corpus.formats import TEXT_FORMATS, recognise
@@ -46,7 +46,7 @@ class Corpus:
     @classmethod
     def find(cls, input: paths.PathLike | Sequence[paths.PathLike], settings: CorpusSettings | None = None) -> Self:
         """List files, folders and globs, and look into a few of the files, so that a mistake shows at once."""
-        corpus = cls(tuple(dict.fromkeys(map(_measure, paths.expand(input)))), settings or CorpusSettings())
+        corpus = cls(tuple(dict.fromkeys(map(_measure, finding.expand(input)))), settings or CorpusSettings())
         corpus._try_sample()
         return corpus
 

@@ -5,7 +5,7 @@ import pytest
 
 from keras_bert.errors import InputError
 from keras_bert.serving import versions
-from keras_bert.storage import paths
+from keras_bert.storage import finding, paths
 
 FILES = ["assets.extra/export.json", "saved_model.pb", "variables/variables.index"]
 
@@ -28,7 +28,7 @@ def publish(output, content=b"one", version=None, overwrite=False):
 
 
 def contents(folder):
-    return {file.removeprefix(f"{folder}/"): paths.read_bytes(file) for file in paths.files_under(folder)}
+    return {file.removeprefix(f"{folder}/"): paths.read_bytes(file) for file in finding.files_under(folder)}
 
 
 def test_versions_count_up_from_the_highest_number(output):

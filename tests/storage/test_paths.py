@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from keras_bert.errors import InputError
-from keras_bert.storage import paths
+from keras_bert.storage import finding, paths
 
 
 def fill(folder, *names):
@@ -59,7 +59,7 @@ def test_a_file_appears_only_when_it_is_whole(folder):
         file.write(b"half")
         file.flush()
         assert not paths.exists(f"{folder}/a")
-        assert list(paths.files_under(folder)) == []
+        assert list(finding.files_under(folder)) == []
     assert paths.read_bytes(f"{folder}/a") == b"half"
 
 
@@ -81,7 +81,7 @@ def test_a_killed_writer_leaves_the_old_file_and_a_draft_that_is_no_input(tmp_pa
     assert subprocess.run([sys.executable, "-c", code, tmp_path / "a"]).returncode == -signal.SIGKILL
     assert (tmp_path / "a").read_bytes() == b"a"
     assert [paths.is_unfinished(name) for name in paths.listdir(tmp_path)] == [True, False]
-    assert paths.expand(tmp_path) == [str(tmp_path / "a")]
+    assert finding.expand(tmp_path) == [str(tmp_path / "a")]
 
 
 def test_a_library_that_wants_a_local_name_gets_one(folder):
@@ -106,11 +106,19 @@ def test_removing_takes_a_file_a_folder_or_nothing(folder):
     assert paths.listdir(folder) == ["kept"]
 
 
+def test_a_folder_or_a_free_name_will_do_for_a_folder_and_a_file_will_not(folder):
+    fill(folder, "in/a")
+    paths.require_folder(f"{folder}/in")
+    paths.require_folder(f"{folder}/new")
+    with pytest.raises(InputError, match=r"in/a: this is a file\. Give a folder"):
+        paths.require_folder(f"{folder}/in/a")
+
+
 def test_removing_a_link_spares_its_target(tmp_path):
     fill(tmp_path, "real/a")
     (tmp_path / "link").symlink_to(tmp_path / "real")
     paths.remove(tmp_path / "link")
-    assert list(paths.files_under(tmp_path)) == [str(tmp_path / "real/a")]
+    assert list(finding.files_under(tmp_path)) == [str(tmp_path / "real/a")]
 
 
 @pytest.mark.parametrize("operation", [paths.remove, lambda path: paths.write_bytes(path, b"")])
@@ -123,7 +131,7 @@ def test_a_pipe_is_never_replaced(tmp_path, operation):
 
 def test_files_folders_and_globs_expand_in_order_to_each_file_once(folder):
     fill(folder, "z.txt", "b.txt", "a[1].csv", "in/d.txt", "in/c.txt", "in/.hidden", "in/.git/e")
-    found = paths.expand([f"{folder}/{name}" for name in ("z.txt", "in", "*.txt", "a[1].csv")])
+    found = finding.expand([f"{folder}/{name}" for name in ("z.txt", "in", "*.txt", "a[1].csv")])
     assert found == [f"{folder}/{name}" for name in ("z.txt", "in/c.txt", "in/d.txt", "b.txt", "a[1].csv")]
 
 
@@ -132,11 +140,11 @@ def test_a_file_comes_once_under_two_spellings_and_in_a_loop_of_links(tmp_path, 
     fill(tmp_path, "in/a", "other/b")
     (tmp_path / "in/loop").symlink_to(tmp_path / "in")
     (tmp_path / "in/more").symlink_to(tmp_path / "other")
-    assert paths.expand(["in", "./in/a"]) == ["in/a", "in/more/b"]
+    assert finding.expand(["in", "./in/a"]) == ["in/a", "in/more/b"]
 
 
 @pytest.mark.parametrize(("name", "cause"), [("*.csv", "no file matches"), ("empty", "this folder holds no files")])
 def test_an_input_that_names_no_file_is_refused_though_others_do(folder, name, cause):
     fill(folder, "a.txt", "empty/.hidden")
     with pytest.raises(InputError, match=cause):
-        paths.expand([f"{folder}/a.txt", f"{folder}/{name}"])
+        finding.expand([f"{folder}/a.txt", f"{folder}/{name}"])

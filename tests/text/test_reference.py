@@ -7,7 +7,7 @@ import sys
 import numpy as np
 import pytest
 
-from keras_bert.storage import paths
+from keras_bert.storage import finding
 from keras_bert.storage.streams import read_lines
 from keras_bert.text.segments import pack_segments
 from keras_bert.text.tokenizer import Tokenizer
@@ -107,7 +107,7 @@ def test_every_code_point_is_normalised_as_by_the_reference(lowercase, strip_acc
 @pytest.mark.slow
 def test_every_line_of_the_corpora_gives_the_reference_ids_and_offsets(pair, data_dir):
     lines = tokens = 0
-    for path in paths.expand(data_dir / "corpus"):
+    for path in finding.expand(data_dir / "corpus"):
         texts = list(read_lines(path))
         lines, tokens = lines + len(texts), tokens + assert_same(pair, texts)
     print(f"{lines:,} lines, {tokens:,} tokens")
