@@ -36,6 +36,7 @@ logger = logging.getLogger(__name__)
 _USUAL_TURNS = 8
 _SAMPLE = 100_000
 _ROWS_SCORED_AT_ONCE = 32
+_ALARMING_UNKNOWN_SHARE = 0.01
 
 
 def _measure(batch: Tensors, outputs: Tensors, smoothing: float) -> Tensors:
@@ -54,6 +55,7 @@ class Generate(Search, Task):
     name = "generate"
     main_metric = "bleu"
     stand_in = "turns"
+    length_options = ("max_seq_length", "max_target_length")
     training_inputs = TARGET_INPUTS
 
     decoder_layers: int | None = Field(None, gt=0, description="Blocks of the decoder. By default as the encoder.")
@@ -125,6 +127,15 @@ class Generate(Search, Task):
             "weights": mask.astype(np.float32),
             "truncated": sources["truncated"] | targets["truncated"].numpy(),
         }
+
+    def review(self, arrays: Mapping[str, np.ndarray], vocabulary: Vocabulary) -> None:
+        labels = arrays["labels"][arrays["weights"] > 0]
+        if (share := np.mean(labels == vocabulary.unk_id)) > _ALARMING_UNKNOWN_SHARE:
+            logger.warning(
+                "%.0f%% of the targets' tokens are [UNK], which is never produced, though the loss and the perplexity "
+                "reward it. Start from a model whose vocabulary has this script, or from scratch.",
+                100 * share,
+            )
 
     def packed(self, arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
         if not self.pack:

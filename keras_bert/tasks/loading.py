@@ -22,7 +22,7 @@ def describe(task: Task) -> dict[str, Any]:
 
 def make_task(cls: type[Task], options: Mapping[str, Any], max_positions: int) -> Task:
     """A task whose lengths are ones that the model has positions for."""
-    names = [name for name in ("max_seq_length", "max_target_length") if name in cls.model_fields]
+    names = cls.length_options
     task = validate(cls, {name: min(cls.model_fields[name].default, max_positions) for name in names} | dict(options))
     for name in names:
         if getattr(task, name) > max_positions:

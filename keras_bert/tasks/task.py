@@ -47,6 +47,8 @@ class Task(Settings, abc.ABC):
     objective: ClassVar[Objective]
     token_fields: ClassVar[tuple[str, ...]] = TOKEN_INPUTS
     """The training arrays whose last axis runs over tokens. Batches cut those to their bucket's length."""
+    length_options: ClassVar[tuple[str, ...]] = ("max_seq_length",)
+    """The options that count tokens. Examples are cut to them, and none may exceed the model's positions."""
     training_inputs: ClassVar[tuple[str, ...]] = ()
     """The model's inputs that no request has."""
     stand_in: ClassVar[str | None] = None
@@ -116,6 +118,9 @@ class Task(Settings, abc.ABC):
         An example may give several entries (windows). Zeros must be harmless padding on every axis. `truncated`, if
         present, is counted and then dropped.
         """
+
+    def review(self, arrays: Mapping[str, np.ndarray], vocabulary: Vocabulary) -> None:
+        """Warn of what the arrays of all examples show, and the loss would hide."""
 
     def packed(self, arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
         """The arrays of all examples, as the rows that batches are drawn from."""

@@ -31,13 +31,14 @@ def training_arrays(task: Task, tokenizer: Tokenizer, rows: Sequence[Row]) -> tu
         raise InputError("no example is left to train on. Check the training file, or raise --max-seq-length.")
     truncated = sum(int(np.sum(part.pop("truncated", 0))) for part in parts)
     if truncated:
-        limit = getattr(task, "max_target_length", None)
-        cut, option = (f", or their targets to {limit}", " or max_target_length") if limit else ("", "")
+        lengths = " and ".join(f"{name} {getattr(task, name)}" for name in task.length_options)
         logger.warning(
-            "%s of %s training examples were cut to %d tokens%s. Raise --max-seq-length%s to keep more of them.",
-            *(f"{truncated:,}", f"{len(rows):,}", task.max_seq_length, cut, option),
+            "%s of %s training examples were cut to fit %s. Allow more tokens to keep more of them.",
+            *(f"{truncated:,}", f"{len(rows):,}", lengths),
         )
-    return task.packed({name: _join([part[name] for part in parts]) for name in parts[0]}), truncated
+    arrays = {name: _join([part[name] for part in parts]) for name in parts[0]}
+    task.review(arrays, tokenizer.vocabulary)
+    return task.packed(arrays), truncated
 
 
 def cost_of_a_shape(hidden_size: int) -> float:
