@@ -1,10 +1,8 @@
-import functools
 from typing import Annotated, Any
 
 import typer
 
 from keras_bert.cli import options
-from keras_bert.errors import InputError
 from keras_bert.tasks.catalogue import TASKS, check_task_name
 
 
@@ -33,8 +31,6 @@ def command(
 ) -> None:
     """Train a model for a task on labelled examples. The same command continues a stopped run."""
     check_task_name(task)
-    if task == "generate" and model is None and vocab is None and config is None:
-        raise InputError("give --model to start from BERT, or --config transformer-small to train from scratch.")
     settings = options.overrides(
         assignments,
         epochs=epochs,
@@ -52,8 +48,4 @@ def command(
 
     columns = Columns(text_column, text_pair_column, label_column)
     sources: dict[str, Any] = {"model": model, "dev": dev, "vocab": vocab, "config": config}
-    if task == "generate" and model is None and vocab is None:
-        from keras_bert.cli.pair_vocabulary import learn_from_pairs
-
-        sources["vocab"] = functools.partial(learn_from_pairs, config=config)
     options.emit(finetune(task, train, output, columns=columns, overwrite=overwrite, **sources, **settings))

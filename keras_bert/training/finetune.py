@@ -6,7 +6,7 @@ import itertools
 import json
 import logging
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import keras
@@ -36,8 +36,6 @@ from keras_bert.training.task_run import train_task
 from keras_bert.training.trainer import Trainer
 
 logger = logging.getLogger(__name__)
-
-Learner = Callable[[Sequence[Row]], Vocabulary]
 
 _RATE_BY_WIDTH = {128: 3e-4, 256: 2e-4, 512: 1e-4, 768: 3e-5}
 _EPOCHS, _MOST_EPOCHS, _FEWEST_STEPS = 3, 30, 500
@@ -155,20 +153,31 @@ class _Job:
         return result
 
 
+def _check_start(task: str, model: paths.PathLike | None, vocab: paths.PathLike | None, config: Config) -> None:
+    if task == "generate" and model is None and vocab is None:
+        if config is None:
+            raise InputError("give --model to start from BERT, or --config transformer-small to train from scratch.")
+    elif (model is None) == (vocab is None):
+        raise InputError(
+            "give either --model, such as google-bert/bert-base-uncased, or --vocab to train from new weights."
+        )
+
+
 def _start(
     model: paths.PathLike | None,
-    vocab: paths.PathLike | Learner | None,
+    vocab: paths.PathLike | None,
+    config: Config,
     values: Mapping[str, Any],
     output: paths.PathLike,
     rows: Sequence[Row],
 ) -> Checkpoint:
-    if model is not None and vocab is None:
+    if model is not None:
         return stored_model(model, values, output)
-    if vocab is not None and model is None:
-        return new_model(vocab(rows) if callable(vocab) else Vocabulary.load(vocab), values)
-    raise InputError(
-        "give either --model, such as google-bert/bert-base-uncased, or --vocab to train from new weights."
-    )
+    if vocab is not None:
+        return new_model(Vocabulary.load(vocab), values)
+    from keras_bert.training.pair_vocabulary import learn_from_pairs  # Only this start needs Beam.
+
+    return new_model(learn_from_pairs(rows, config), values)
 
 
 def finetune(
@@ -178,7 +187,7 @@ def finetune(
     *,
     model: paths.PathLike | None = None,
     dev: paths.PathLike | None = None,
-    vocab: paths.PathLike | Learner | None = None,
+    vocab: paths.PathLike | None = None,
     columns: Columns | None = None,
     config: Config = None,
     overwrite: bool = False,
@@ -192,8 +201,8 @@ def finetune(
         output: Becomes a model folder, with the weights of the best epoch.
         model: The model to start from.
         dev: The labelled file that chooses the epoch. By default, a part of `train` is held out for that.
-        vocab: In place of `model`: start from new weights, with this vocabulary, or with the one that this function
-            makes of the examples in `train`.
+        vocab: In place of `model`: start from new weights, with this vocabulary. Given neither, `generate` learns
+            one from its examples, as the `vocab` section of `config` says.
         columns: Which columns of a table to read. By default they are inferred.
         config: The name of a shipped config, or a YAML file.
         overwrite: Discard a run that `output` holds.
@@ -203,6 +212,7 @@ def finetune(
         Counts of examples, the best epoch and its `dev` scores. Those chose the epoch: report scores from other data.
     """
     cls = task_class(task)
+    _check_start(task, model, vocab, config)
     values = gather(config, settings, model=BertConfig, finetune=FinetuneSettings, task=cls)
     job = validate(FinetuneSettings, values["finetune"])
     devices = Devices.open(job)
@@ -211,7 +221,7 @@ def finetune(
         return cls.read(os.fspath(path), columns or Columns())
 
     examples, dev_examples = read(train), read(dev) if dev is not None else None
-    start = _start(model, vocab, values["model"], output, examples.rows)
+    start = _start(model, vocab, config, values["model"], output, examples.rows)
     options = cls.infer(examples)
     if start.task and start.task["name"] == cls.name:
         options |= cls.inherit(start.task, options)
