@@ -16,6 +16,7 @@ YAML_SUFFIXES = (".yml", ".yaml")
 MOST_TURNS = 64
 """No model reads a longer history."""
 _ANSWERING = ("assistant", "gpt", "bot", "model")
+_INSTRUCTING = ("system", "developer")
 
 
 def _turn(value: Any) -> tuple[str, str]:
@@ -40,12 +41,19 @@ def turns_of(value: Any) -> list[str]:
     return [text for _, text in _turns(value)]
 
 
+def opening_of(value: Any) -> str:
+    """What tells a conversation from others: its user's first turn. A system prompt or a greeting may open them all."""
+    turns = _turns(value)
+    own = [text for speaker, text in turns if speaker not in (*_INSTRUCTING, *_ANSWERING)]
+    return own[0] if own else "".join(text for _, text in turns[:1])
+
+
 def replies_of(value: Any) -> list[dict[str, Any]]:
     """An example for each turn after the first. Where one speaker is the assistant, only for its turns."""
-    turns = _turns(value)
+    turns, opening = _turns(value), opening_of(value)
     texts, has_roles = [text for _, text in turns], any(speaker in _ANSWERING for speaker, _ in turns)
     return [
-        {"turns": texts[max(index - MOST_TURNS, 0) : index], "targets": [text], "opening": texts[0]}
+        {"turns": texts[max(index - MOST_TURNS, 0) : index], "targets": [text], "opening": opening}
         for index, (speaker, text) in enumerate(turns)
         if index and (speaker in _ANSWERING or not has_roles)
     ]

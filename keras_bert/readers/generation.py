@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -11,7 +11,7 @@ from keras_bert.readers import names
 from keras_bert.readers.cells import CellError, as_text, as_texts, unpacked
 from keras_bert.readers.collecting import Cells, MissingError, collect, required_text
 from keras_bert.readers.columns import given, is_prose, length_of, others, report, text_columns
-from keras_bert.readers.conversations import YAML_SUFFIXES, replies_of, turns_of, yaml_table
+from keras_bert.readers.conversations import YAML_SUFFIXES, opening_of, replies_of, turns_of, yaml_table
 from keras_bert.readers.examples import INFERRED, Columns, Examples
 from keras_bert.readers.formats import locate, read_table, suffix_of
 from keras_bert.readers.json_records import keyed
@@ -54,27 +54,38 @@ def _aligned_table(source: str, target: str) -> Table:
 
 def _unnested(table: Table) -> Table:
     """Hugging Face's translation sets hold each pair as `{"translation": {"de": ..., "en": ...}}`."""
-    nested = table.sample[0].cells.get("translation")
+    nested = next((row.cells.get("translation") for row in table.sample if not row.is_blank()), None)
     if not isinstance(nested, dict):
         return table
-    rows = [Row(line, keyed(cells.get("translation"))) for line, cells in table.rows]
+
+    def inner(row: Row) -> Row:
+        return Row(row.line, keyed(row.cells.get("translation", row.cells)))
+
     titles = {names.key_of(name): f"'{name}'" for name in nested}
-    return replace(table, titles=titles, sample=rows[: len(table.sample)], rows=rows)
+    return replace(table, titles=titles, sample=[*map(inner, table.sample)], rows=map(inner, table.rows))
 
 
 def _with_header(table: Table) -> Table:
     """A first row such as `prompt,response` or `de,en`, which only this task knows for a header."""
-    if table.has_names or "1" in table.titles:
+    filled = [row for row in table.sample if not row.is_blank()]
+    if table.has_names or "1" in table.titles or len(filled) < 2:
         return table
-    (_, first), *rest = table.rows
-    heading = [cell.strip() for cell in first.values()]
-    known = [names.key_of(cell) in (*names.SOURCE, *names.TARGET) or _LANGUAGE.fullmatch(cell) for cell in heading]
-    keys = [names.key_of(cell) or key for key, cell in zip(first, heading, strict=True)]
-    if sum(map(bool, known)) < 2 or not rest or len(set(keys)) < len(keys):
+    heading = {old: filled[0].cells.get(old, "").strip() for old in table.titles}
+    keys = {old: names.key_of(cell) or old for old, cell in heading.items()}
+    known = [old for old in keys if keys[old] in (*names.SOURCE, *names.TARGET) or _LANGUAGE.fullmatch(heading[old])]
+    if len(known) < 2 or len(set(keys.values())) < len(keys):
         return table
-    rows = [Row(line, dict(zip(keys, cells.values(), strict=True))) for line, cells in rest]
-    titles = {key: f"'{cell}'" for key, cell in zip(keys, heading, strict=True)}
-    return Table(table.path, titles, True, rows[: len(table.sample)], rows)
+
+    def below(rows: Iterable[Row]) -> Iterator[Row]:
+        return (Row(line, {keys[old]: cells[old] for old in cells}) for line, cells in rows if line > filled[0].line)
+
+    titles = {keys[old]: f"'{cell}'" for old, cell in heading.items()}
+    return Table(table.path, titles, True, [*below(table.sample)], below(table.rows))
+
+
+def as_pairs(table: Table) -> Table:
+    """A table as training, scoring and prediction all see it. Its rows are a stream."""
+    return _with_header(_unnested(table))
 
 
 def _is_listed(table: Table, key: str) -> bool:
@@ -128,7 +139,7 @@ def _read_pairs(table: Table, source: str, target: str, is_history: bool) -> Exa
             targets = [" ".join(targets)]
         if not (targets := [text.strip() for text in targets if text.strip()]):
             raise MissingError("target")
-        return row | {"targets": targets}
+        return row | {"targets": targets} | ({"opening": opening_of(cells.get(source))} if is_history else {})
 
     return collect(table, convert)
 
@@ -149,20 +160,25 @@ def _is_array(table: Table, columns: Columns) -> bool:
     return not table.has_names and "1" in table.titles and columns == INFERRED
 
 
+def _refuse_pair(columns: Columns) -> None:
+    if columns.text_pair is not None:
+        raise InputError("generate reads one source. Drop --text-pair-column; --label-column names the target.")
+
+
 def read_generation(path: PathLike, columns: Columns = INFERRED) -> Examples:
     """Rows of `text` (or `turns`, a conversation so far) and `targets`, each of which is a whole reference.
 
     A conversation gives a row for each reply, and those rows share its `opening`.
     """
+    _refuse_pair(columns)
     path = os.fspath(path)
     if files := _two_files(path):
         return collect(_aligned_table(*files), _aligned_pair)
-    table = yaml_table(path) if suffix_of(path) in YAML_SUFFIXES else _with_header(_unnested(read_table(path, columns)))
+    table = yaml_table(path) if suffix_of(path) in YAML_SUFFIXES else as_pairs(read_table(path, columns))
     if _is_array(table, columns):
         return _read_conversations(table, lambda cells: list(cells.values()))
     history = _turns_column(table, columns)
-    named = given(table, columns.label) or given(table, columns.text_pair)
-    target = named or table.find(names.TARGET, [given(table, columns.text)])
+    target = given(table, columns.label) or table.find(names.TARGET, [given(table, columns.text)])
     if history and not target:
         report(table, {"turns": history})
         return _read_conversations(table, lambda cells: cells.get(history))
@@ -171,12 +187,25 @@ def read_generation(path: PathLike, columns: Columns = INFERRED) -> Examples:
     return _read_pairs(table, source, target, history is not None)
 
 
+def _unnamed_source(table: Table, columns: Columns) -> str:
+    """Of two languages or two columns of text, the first, as in training. The wordier one may well be the target."""
+    free = others(table, names.TARGET)
+    languages = [key for key in free if _LANGUAGE.fullmatch(table.titles[key].strip("'"))]
+    prose = [key for key in free if is_prose(table, key)]
+    if len(languages) > 2 and set(prose) <= set(languages):
+        raise table.error("several columns may hold the source", "Name it with --text-column.")
+    if len(languages) == 2 and set(prose) <= set(languages):
+        return languages[0]
+    return prose[0] if len(prose) == 2 else text_columns(table, columns, names.TARGET, pair=False)[0]
+
+
 def source_converter(table: Table, columns: Columns) -> Callable[[Cells], dict[str, Any]]:
     """For rows that are to be answered. Each has a `text`, or the `turns` so far."""
-    if _is_array(table, columns) and "2" in table.titles:
+    _refuse_pair(columns)
+    if _is_array(table, columns):
         return lambda cells: {"turns": turns_of(list(cells.values()))}
     history = _turns_column(table, columns)
-    key = history or _source_column(table, columns, None) or text_columns(table, columns, names.TARGET, pair=False)[0]
+    key = history or _source_column(table, columns, None) or _unnamed_source(table, columns)
     report(table, {"turns" if history else "text": key})
 
     def convert(cells: Cells) -> dict[str, Any]:

@@ -12,7 +12,7 @@ from keras_bert.readers.collecting import Cells, collect, texts_of
 from keras_bert.readers.columns import given, report, text_columns
 from keras_bert.readers.examples import INFERRED, Columns, Examples
 from keras_bert.readers.formats import locate, open_table, read_table
-from keras_bert.readers.generation import source_converter
+from keras_bert.readers.generation import as_pairs, source_converter
 from keras_bert.readers.qa import question_columns
 from keras_bert.readers.summaries import article_column, document_of
 from keras_bert.readers.tables import Table
@@ -96,22 +96,34 @@ def _converter(table: Table, required: Sequence[str], optional: Sequence[str], c
     return _text_converter(table, required, optional, columns)
 
 
+def _converted(table: Table, required: Sequence[str], optional: Sequence[str], columns: Columns) -> Iterator[Cells]:
+    convert, empty = None, 0
+    for line, cells in table.rows:
+        empty += all(map(is_empty, cells.values()))
+        convert = convert or _converter(table, required, optional, columns)
+        try:
+            row = convert(cells)
+        except CellError as error:
+            raise InputError(str(error), path=table.path, line=line) from error
+        yield row
+    if empty:
+        logger.info("%s: %d rows are empty. Each has a result, so that results and rows line up.", table.path, empty)
+
+
 def _rows_of(path: str | None, required: Sequence[str], optional: Sequence[str], columns: Columns) -> Iterator[Cells]:
     if path and "words" in (*required, *optional) and conll.is_conll(path):
         yield from ({"words": sentence.words} for sentence in conll.sentences(streams.read_lines(path), columns, path))
         return
     with open_table(path, columns, plain=len(set(required) - {"words", "sentences"}) <= 1, live=True) as table:
-        convert, empty = None, 0
-        for line, cells in table.rows:
-            empty += all(map(is_empty, cells.values()))
-            convert = convert or _converter(table, required, optional, columns)
-            try:
-                row = convert(cells)
-            except CellError as error:
-                raise InputError(str(error), path=table.path, line=line) from error
-            yield row
-    if empty:
-        logger.info("%s: %d rows are empty. Each has a result, so that results and rows line up.", table.path, empty)
+        yield from _converted(as_pairs(table) if "turns" in optional else table, required, optional, columns)
+
+
+def _sources(paths: Sequence[PathLike]) -> list[str | None]:
+    """None is standard input."""
+    sources: list[str | None] = []
+    for path in paths:
+        sources += [None] if path == "-" else [str(path)] if locate(path)[1] is not None else finding.expand(path)
+    return sources or [None]
 
 
 def read_inputs(
@@ -122,10 +134,14 @@ def read_inputs(
     Empty rows give empty texts, so results line up with their inputs. Fields in `optional` are there where the input
     has them. `words`, `sentences` and `turns` stand in for `text`: a row has the one or the other.
     """
-    sources: list[str | None] = []
-    for path in paths:
-        sources += [None] if path == "-" else [str(path)] if locate(path)[1] is not None else finding.expand(path)
-    return (row for source in sources or [None] for row in _rows_of(source, names, optional, columns))
+    return (row for source in _sources(paths) for row in _rows_of(source, names, optional, columns))
+
+
+def texts_by_file(paths: Sequence[PathLike], columns: Columns) -> Iterator[tuple[Iterator[str], bool]]:
+    """Stream the texts of each file, and say whether they are its plain lines rather than the rows of a table."""
+    for source in _sources(paths):
+        with open_table(source, columns, plain=True) as table:
+            yield (row["text"] for row in _converted(table, ("text",), (), columns)), not table.sample
 
 
 def read_texts(path: PathLike, columns: Columns = INFERRED) -> Examples:
