@@ -1,15 +1,20 @@
 """The entry point: finds the command, and turns failures into one message and an exit status."""
 
+import contextlib
 import importlib
 import io
 import logging
 import os
+import re
 import signal
 import sys
 from collections.abc import Sequence
+from typing import Annotated
 
 import typer
 
+from keras_bert import __version__
+from keras_bert.cli.options import STANDARD_OUTPUT, print_line
 from keras_bert.cli.quiet import quieten_libraries
 from keras_bert.errors import InputError
 
@@ -27,13 +32,24 @@ COMMANDS = (
     "export",
     "probe",
 )
+_USE_LESS = "Free some, or use a smaller model, batch or max_seq_length."
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print_line(f"keras-bert {__version__}")
+        raise typer.Exit
 
 
 def build_app() -> typer.Typer:
     app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
 
     @app.callback()
-    def root() -> None:
+    def root(
+        version: Annotated[
+            bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version and exit.")
+        ] = False,
+    ) -> None:
         """BERT for TensorFlow: from documents to a SavedModel that answers raw text."""
 
     for name in COMMANDS:
@@ -60,24 +76,62 @@ def _log_to_standard_error() -> None:
         logger.setLevel(logging.INFO)
 
 
+def _is_exhaustion(error: BaseException) -> bool:
+    tensorflow = sys.modules.get("tensorflow")  # If it is not loaded, it raised nothing.
+    return tensorflow is not None and isinstance(error, tensorflow.errors.ResourceExhaustedError)
+
+
+def _explanation(error: BaseException) -> str | None:
+    """The message for a failure that is the user's or the machine's. None for a bug, which keeps its traceback."""
+    if isinstance(error, InputError):
+        return str(error)
+    if isinstance(error, OSError):
+        place = f"{error.filename}: " if error.filename else ""
+        loss = " What was printed is incomplete." if error.filename == STANDARD_OUTPUT else ""
+        return f"{place}{error.strerror or error}.{loss}"
+    if isinstance(error, MemoryError):
+        return f"out of memory. {_USE_LESS}"
+    if _is_exhaustion(error):
+        # An op's own words come after the trace of the graph that ran it.
+        lines = [line.strip() for line in str(error).splitlines() if line.strip()] or ["no reason given"]
+        cause = next((line for line in lines if re.search("OOM|out of memory|no space", line, re.I)), lines[0])
+        return f"out of memory or disk space ({cause[:200]}). {_USE_LESS}"
+    return None
+
+
 def run(arguments: Sequence[str]) -> int:
     """Run one command and return its exit status."""
+    failure: BaseException
     try:
         build_app()(list(arguments), prog_name="keras-bert")
+        return 0
     except SystemExit as stop:
-        return int(stop.code or 0)
-    except InputError as error:
-        print(f"error: {error}", file=sys.stderr)
-        return 2
-    except OSError as error:
-        place = f"{error.filename}: " if error.filename else ""
-        print(f"error: {place}{error.strerror or error}.", file=sys.stderr)
-        return 2
-    return 0
+        if not isinstance(stop.__context__, BrokenPipeError):  # Typer would end on this one without a word.
+            return int(stop.code or 0)
+        failure = stop.__context__
+    except Exception as error:
+        failure = error
+    if (message := _explanation(failure)) is None:
+        raise failure
+    with contextlib.suppress(OSError):  # Standard error may be the same pipe.
+        print(f"error: {message}", file=sys.stderr)
+    lost_reader = isinstance(failure, BrokenPipeError) and failure.filename == STANDARD_OUTPUT
+    return 128 + signal.SIGPIPE if lost_reader else 2
+
+
+def _drop_unwritten_output() -> None:
+    """Python flushes once more as it ends, and would report the same failure again and change the status."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def main() -> None:
     os.environ["KERAS_BACKEND"] = "tensorflow"
+    if sys.stdout is None:
+        print(f"error: {STANDARD_OUTPUT} is closed. To discard the results, send it to {os.devnull}.", file=sys.stderr)
+        sys.exit(2)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     quieten_libraries()
@@ -85,4 +139,6 @@ def main() -> None:
     status = run(sys.argv[1:])
     if status == 128 + signal.SIGINT:
         print("interrupted", file=sys.stderr)
+    if status:
+        _drop_unwritten_output()
     sys.exit(status)

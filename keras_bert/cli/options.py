@@ -9,6 +9,8 @@ import typer
 from keras_bert.errors import InputError
 from keras_bert.storage.yaml_files import parse_value
 
+STANDARD_OUTPUT = "standard output"
+
 _MODELS = "our model folder, a Hugging Face name or folder, or a Google TF1 checkpoint folder"
 # Settings are passed to the jobs as keywords, where these names would collide with the jobs' own.
 _ARGUMENTS = {
@@ -50,7 +52,15 @@ def overrides(assignments: list[str] | None, **flags: Any) -> dict[str, Any]:
     return values | {name: value for name, value in flags.items() if value is not None}
 
 
+def print_line(text: str) -> None:
+    try:
+        sys.stdout.write(text + "\n")
+        sys.stdout.flush()
+    except OSError as error:
+        error.filename = STANDARD_OUTPUT
+        raise
+
+
 def emit(result: Any) -> None:
     """Print one result as one line of JSON."""
-    sys.stdout.write(json.dumps(result, ensure_ascii=False) + "\n")
-    sys.stdout.flush()
+    print_line(json.dumps(result, ensure_ascii=False))
