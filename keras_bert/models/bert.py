@@ -19,12 +19,12 @@ class _Bert(keras.Model):
 
     def __init__(self, config: BertConfig | Mapping[str, Any], *, recompute: bool = False, **kwargs: Any) -> None:
         config = BertConfig.model_validate(config)
-        inputs, outputs = self.wire(EncoderStack(config, recompute=recompute))
+        inputs, outputs = self._wire(EncoderStack(config, recompute=recompute))
         super().__init__(inputs=inputs, outputs=outputs, **kwargs)
         self.config, self.recompute = config, recompute
 
     @staticmethod
-    def wire(stack: EncoderStack) -> tuple[Tensors, Tensors]:
+    def _wire(stack: EncoderStack) -> tuple[Tensors, Tensors]:
         raise NotImplementedError
 
     def get_config(self) -> dict[str, Any]:
@@ -45,7 +45,7 @@ class BertEncoder(_Bert):
     """
 
     @staticmethod
-    def wire(stack: EncoderStack) -> tuple[Tensors, Tensors]:
+    def _wire(stack: EncoderStack) -> tuple[Tensors, Tensors]:
         inputs = integer_inputs(*TOKEN_INPUTS)
         sequence = stack.encode(inputs)
         summary = GatherPositions()(sequence, stack.summary_position(inputs))[:, 0]
@@ -62,7 +62,7 @@ class BertPretrainer(_Bert):
     """
 
     @staticmethod
-    def wire(stack: EncoderStack) -> tuple[Tensors, Tensors]:
+    def _wire(stack: EncoderStack) -> tuple[Tensors, Tensors]:
         inputs = integer_inputs(*TOKEN_INPUTS, "masked_lm_positions", "next_sentence_positions")
         positions = keras.ops.concatenate([inputs["next_sentence_positions"], inputs["masked_lm_positions"]], axis=1)
         summaries, masked = SplitPositions()(stack.encode(inputs, positions), inputs["next_sentence_positions"])
