@@ -9,7 +9,7 @@ from keras_bert.cli import options
 command = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Look inside a model, and write a report.")
 
 Trees = Annotated[str | None, typer.Option(metavar="FILE", help="Trees in CoNLL-U to train on.")]
-DevTrees = Annotated[str | None, typer.Option(metavar="FILE", help="Trees in CoNLL-U to score on.")]
+TestTrees = Annotated[str | None, typer.Option(metavar="FILE", help="Trees in CoNLL-U to score on.")]
 Texts = Annotated[list[str] | None, typer.Option("--text", metavar="TEXT", help="A sentence of your own. Repeats.")]
 Layers = Annotated[
     list[int] | None,
@@ -27,8 +27,8 @@ def syntax(
     model: options.Model,
     output: options.Output,
     train: Trees = None,
-    dev: DevTrees = None,
-    probe: Annotated[str | None, typer.Option(metavar="DIR", help="Parse with an earlier run's probe.")] = None,
+    test: TestTrees = None,
+    syntax_probe: Annotated[str | None, typer.Option(metavar="DIR", help="Parse with an earlier run's probe.")] = None,
     texts: Texts = None,
     layers: Layers = None,
     rank: Annotated[int, typer.Option(help="The dimensions of a probe.")] = 64,
@@ -46,8 +46,8 @@ def syntax(
             model,
             output,
             train=train,
-            dev=dev,
-            probe=probe,
+            test=test,
+            syntax_probe=syntax_probe,
             texts=texts or (),
             layers=layers,
             rank=rank,
@@ -65,7 +65,7 @@ def attention(
     model: options.Model,
     output: options.Output,
     train: Trees = None,
-    dev: DevTrees = None,
+    test: TestTrees = None,
     texts: Texts = None,
     limit: Limit = None,
     seed: Seed = 0,
@@ -80,7 +80,7 @@ def attention(
             model,
             output,
             train=train,
-            dev=dev,
+            test=test,
             texts=texts or (),
             limit=limit,
             seed=seed,
@@ -96,6 +96,7 @@ def senses(
     output: options.Output,
     words: Annotated[list[str] | None, typer.Option("--word", metavar="WORD", help="A word to map. Repeats.")] = None,
     corpus: Annotated[list[str] | None, typer.Option(metavar="GLOB", help="Text to find it in. Repeats.")] = None,
+    text_column: options.TextColumn = None,
     uses: Annotated[int, typer.Option(help="The most sentences on a map.")] = 500,
     clusters: Annotated[int | None, typer.Option(help="Clusters on a map. By default, as many as fit best.")] = None,
     train: Annotated[
@@ -106,7 +107,9 @@ def senses(
         str | None, typer.Option(metavar="FILE", help="WordNet's index.sense, for unseen words.  [default: Debian's]")
     ] = None,
     per_sense: Annotated[int | None, typer.Option(help="Encode only enough sentences for this many uses.")] = None,
-    max_seq_length: Annotated[int | None, typer.Option(help="Cut longer sentences around the tagged word.")] = None,
+    max_seq_length: Annotated[
+        int | None, typer.Option(help="Encode at most this many tokens for a tagged word.")
+    ] = None,
     pairs: Annotated[int, typer.Option(help="Pairs of sentences for the concatenation experiment.")] = 200,
     syntax_probe: Annotated[
         str | None, typer.Option(metavar="DIR", help="The output of `probe syntax`, to compare subspaces.")
@@ -118,6 +121,7 @@ def senses(
 ) -> None:
     """Map the meanings of a word, and score sense disambiguation."""
     from keras_bert.probing.senses import probe_senses
+    from keras_bert.readers import Columns
 
     options.emit(
         probe_senses(
@@ -125,6 +129,7 @@ def senses(
             output,
             words=words or (),
             corpus=corpus or (),
+            columns=Columns(text_column),
             uses=uses,
             clusters=clusters,
             train=train,
@@ -156,10 +161,12 @@ def explain(
     overwrite: options.Overwrite = False,
 ) -> None:
     """Show which words drove a fine-tuned model's answer."""
-    from keras_bert.probing.explain import explain
+    from keras_bert.probing.explain import probe_explain
     from keras_bert.readers import Columns
 
     columns = Columns(text_column, text_pair_column)
     options.emit(
-        explain(model, output, texts=texts or (), input=input or (), columns=columns, label=label, overwrite=overwrite)
+        probe_explain(
+            model, output, texts=texts or (), input=input or (), columns=columns, label=label, overwrite=overwrite
+        )
     )

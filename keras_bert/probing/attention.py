@@ -2,7 +2,7 @@
 
 import base64
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from keras_bert.errors import InputError
 from keras_bert.probing import relations
 from keras_bert.probing.cache import FeatureCache
 from keras_bert.probing.encoder import Passage, WordEncoder
-from keras_bert.probing.job import Output, as_list, at_least, together
+from keras_bert.probing.job import Output, as_texts, at_least, together
 from keras_bert.probing.treebanks import Treebank, load_treebanks, typed_passages
 from keras_bert.storage.paths import PathLike
 
@@ -27,8 +27,8 @@ def probe_attention(
     output: PathLike,
     *,
     train: PathLike | None = None,
-    dev: PathLike | None = None,
-    texts: str | Sequence[str] = (),
+    test: PathLike | None = None,
+    texts: str | Iterable[str] = (),
     limit: int | None = None,
     seed: int = 0,
     cache: PathLike | None = None,
@@ -40,8 +40,8 @@ def probe_attention(
         model: Our model folder, a Hugging Face name or folder, or a Google TF1 checkpoint folder.
         output: The folder for the report.
         train: Trees in CoNLL-U to train the probes on. Without them, the report only shows `texts`.
-        dev: The trees that the scores are measured on.
-        texts: Sentences to show. By default, one of `dev`.
+        test: The trees that the scores are measured on.
+        texts: Sentences to show. By default, one of `test`.
         limit: Use only this many training sentences, drawn at random.
         seed: The seed of everything random.
         cache: A local folder for the features, which runs may share. By default, `output/features`.
@@ -52,26 +52,26 @@ def probe_attention(
     """
     at_least(1, limit=limit)
     at_least(0, seed=seed)
-    together(train=train, dev=dev)
-    texts = as_list(texts)
+    together(train=train, test=test)
+    texts = as_texts(texts)
     if not (train or texts):
-        raise InputError("give --text to see a sentence's attention, or --train and --dev to train the probes.")
+        raise InputError("give --text to see a sentence's attention, or --train and --test to train the probes.")
     folder, encoder = Output(output, overwrite), WordEncoder(load_checkpoint(model))
     depth, heads = encoder.config.num_layers, encoder.config.num_heads
     summary: dict[str, Any] = {"kind": "attention", "model": encoder.checkpoint.source}
     details: dict[str, Any] = {"num_layers": depth, "num_heads": heads}
 
-    treebanks = load_treebanks(encoder, train, dev, limit, seed) if train and dev else None
+    treebanks = load_treebanks(encoder, train, test, limit, seed) if train and test else None
     shown = typed_passages(encoder, [text.split() for text in texts], _MOST_TOKENS_SHOWN)
     if treebanks:
         with folder.cache_folder(cache) as store:
             stored = FeatureCache(store, encoder)
-            training, development = _part(stored, treebanks[0], train), _part(stored, treebanks[1], dev)
-            scores, details["types"] = relations.probe_relations(training, development, seed)
-            details["head_agreement"] = relations.head_agreement(development).reshape(depth, heads).round(4).tolist()
+            training, tested = _part(stored, treebanks[0], train), _part(stored, treebanks[1], test)
+            scores, details["types"] = relations.probe_relations(training, tested, seed)
+            details["head_agreement"] = relations.head_agreement(tested).reshape(depth, heads).round(4).tolist()
         for name in (name for name, found in scores.items() if not found):
             logger.warning("The probe for a relation's %s is left out: these trees give it only one class.", name)
-        summary |= scores | {"train": treebanks[0].counts(), "dev": treebanks[1].counts()}
+        summary |= scores | {"train": treebanks[0].counts(), "test": treebanks[1].counts()}
         shown = shown or [min(treebanks[1].passages, key=lambda passage: abs(len(passage.ids) - _EXAMPLE_TOKENS))]
     return folder.write(summary, details | {"views": _views(encoder, shown)})
 

@@ -1,4 +1,4 @@
-"""Shares out a fine-tuned model's score among the words of its input."""
+"""Shares out a fine-tuned model's output among the words of its input."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -22,7 +22,7 @@ _TOKENS_IN_A_BATCH = 1024
 class Explainer:
     """The baseline is the input with every word masked: [MASK] is how BERT learnt to read an absent word.
 
-    The score is the log-odds of a label, which does not flatten out as a probability does, or the regressed value.
+    The output is the log-odds of a label, which does not flatten out as a probability does, or the regressed value.
     """
 
     def __init__(self, predictor: Predictor, label: str | None) -> None:
@@ -80,12 +80,12 @@ class Explainer:
         texts = {field: row[field] for field in ("text", "text_pair") if row.get(field) is not None}
         answer: dict[str, Any] = {"value": found.score}
         if self._labels:
-            answer = {"label": self._labels[unit], "probability": float(scipy.special.expit(found.score))}
+            answer = {"label": self._labels[unit], "score": float(scipy.special.expit(found.score))}
         return {
             **texts,
             **answer,
-            "score": found.score,
-            "baseline_score": found.baseline_score,
+            "output": found.score,
+            "baseline_output": found.baseline_score,
             "error": abs(float(found.values.sum()) - change) / max(abs(change), 1e-9),
             "steps": found.steps,
             "truncated": bool(features["truncated"][0]),

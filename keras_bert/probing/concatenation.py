@@ -63,11 +63,15 @@ def concatenation_experiment(
     joined = TaggedVectors(cache, opposed + shifted * has_control, centroids.lemmas, max(layers), "joined pairs")
 
     sides, by_layer = [side for pair in pairs for side in pair], []
+    alone, rows = train, [side.row for side in sides]
+    if train.cut:  # Joined sentences are read whole, so these must be too.
+        whole = [train.sentences[row]._replace(uses=(train.uses[row],)) for row in rows]
+        alone, rows = TaggedVectors(cache, whole, centroids.lemmas, max(layers), "the pairs"), [*range(len(rows))]
     for layer in layers:
         vectors, in_pairs = train.at(layer), joined.at(layer)
         own = normalised(np.stack([vectors[side.peers].sum(axis=0) for side in sides]))
         opposing = own[np.arange(len(sides)) ^ 1]
-        conditions = {"alone": vectors[[side.row for side in sides]], "other_sense": in_pairs[: len(sides)]}
+        conditions = {"alone": alone.at(layer)[rows], "other_sense": in_pairs[: len(sides)]}
         if has_control:
             conditions["unrelated"] = control = in_pairs[len(sides) :]
             control[::2] = np.roll(control[::2], -1, axis=0)

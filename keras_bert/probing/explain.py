@@ -1,11 +1,11 @@
 """`probe explain`: which words drove a fine-tuned model's answer?"""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from keras_bert.errors import InputError
-from keras_bert.probing.job import Output, as_list
+from keras_bert.probing.job import Output, as_list, as_texts
 from keras_bert.progress import progress
 from keras_bert.readers import Columns, read_inputs
 from keras_bert.storage.paths import PathLike
@@ -17,12 +17,12 @@ _LARGEST_ERROR = 0.02
 Text = str | Mapping[str, str]
 
 
-def explain(
+def probe_explain(
     model: PathLike,
     output: PathLike,
     *,
-    texts: Text | Sequence[Text] = (),
-    input: PathLike | Sequence[PathLike] = (),
+    texts: Text | Iterable[Text] = (),
+    input: PathLike | Iterable[PathLike] = (),
     columns: Columns | None = None,
     label: str | None = None,
     overwrite: bool = False,
@@ -39,10 +39,13 @@ def explain(
         overwrite: Replace an earlier report in `output`.
 
     Returns:
-        `examples`, each with an `attribution` for each of its `words`, and the path of the `report`.
+        The path of the `report`, and `examples`. Each has its `label` and `score`, or its `value`, as in `predict`, and
+        an `attribution` for each of its `words`. Those sum to `output - baseline_output`.
     """
-    rows: list[Any] = [{"text": text} if isinstance(text, str) else text for text in as_list(texts)]
-    if not (rows or input):
+    rows: list[Any] = [text if isinstance(text, Mapping) else {"text": text} for text in as_list(texts)]
+    as_texts([row.get("text") for row in rows])
+    files = as_list(input)
+    if not (rows or files):
         raise InputError("there is nothing to explain. Give --text, or a file as --input.")
     folder = Output(output, overwrite)
     from keras_bert.probing.attribution import Explainer
@@ -50,8 +53,8 @@ def explain(
 
     predictor = load(model)
     explainer, task = Explainer(predictor, label), predictor.task
-    if input:
-        rows += read_inputs(as_list(input), task.inputs, task.optional_inputs, columns or Columns())
+    if files:
+        rows += read_inputs(files, task.inputs, task.optional_inputs, columns or Columns())
     if not rows:
         raise InputError("there is nothing to explain: the input has no rows. Check the path.")
     examples = []
@@ -63,6 +66,6 @@ def explain(
         logger.warning("%d input(s) were too long for the model, and are marked `truncated`.", truncated)
     if rough := sum(example["error"] > _LARGEST_ERROR for example in examples):
         logger.warning(
-            "The attributions of %d input(s) miss the change in their score by over 2%%: see `error`.", rough
+            "The attributions of %d input(s) miss the change in their output by over 2%%: see `error`.", rough
         )
     return folder.write({"kind": "explain", "model": str(model), "task": task.name, "examples": examples}, {})

@@ -2,14 +2,16 @@
 
 import contextlib
 import posixpath
+import reprlib
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from keras_bert.errors import InputError
+from keras_bert.probing.structural import DESCRIPTION
 from keras_bert.storage import paths
 from keras_bert.storage.paths import PathLike
-from keras_bert.storage.stamped import read_stamped, write_stamped
+from keras_bert.storage.stamped import read_json, read_stamped, write_stamped
 
 FORMAT_VERSION = 1
 RESULTS, PAGE = "results.json", "report.html"
@@ -30,22 +32,47 @@ def together(**options: Any) -> None:
 
 def as_list(values: Any) -> list[Any]:
     """One text or path, given in place of a list, is not a list of letters."""
-    if isinstance(values, Sequence) and not isinstance(values, str):
+    if hasattr(values, "tolist"):  # An array or a column, whose own numbers JSON cannot spell.
+        values = values.tolist()
+    if isinstance(values, Iterable) and not isinstance(values, str | bytes | Mapping):
         return list(values)
     return [] if values is None else [values]
+
+
+def as_texts(values: Any, what: str = "text") -> list[str]:
+    texts = as_list(values)
+    for number, text in enumerate(texts, 1):
+        if not isinstance(text, str):
+            raise InputError(f"{what} {number} is {reprlib.repr(text)}. Give a string.")
+    return texts
+
+
+def _figures_of(results: str) -> list[str]:
+    """The figures of an earlier report. A damaged file names none, and one that is not ours is refused."""
+    try:
+        read_json(results)
+    except InputError:
+        return []
+    names = read_stamped(results, "probe", FORMAT_VERSION).get("figures", ())
+    return [posixpath.basename(name) for name in names if name.endswith(".svg")]
 
 
 class Output:
     """A probe's folder. `results.json` is written last, and lists the files that belong to it."""
 
     def __init__(self, folder: PathLike, overwrite: bool) -> None:
-        if paths.exists(folder) and not paths.isdir(folder):
-            raise InputError("this is a file. Name a folder for the report.", path=folder)
+        paths.require_folder(folder)
         self.folder, self._results = folder, paths.join(folder, RESULTS)
-        if not overwrite and any(paths.exists(paths.join(folder, name)) for name in (RESULTS, PAGE)):
-            raise InputError("this folder already has a report. Choose another, or pass --overwrite.", path=folder)
-        earlier = read_stamped(self._results, "probe", FORMAT_VERSION) if paths.exists(self._results) else {}
-        self._earlier_figures = [posixpath.basename(name) for name in earlier.get("figures", ())]
+        found = [name for name in (RESULTS, PAGE, DESCRIPTION) if paths.exists(paths.join(folder, name))]
+        if found and not overwrite:
+            raise InputError(f"this folder already has a {found[0]}. Choose another, or pass --overwrite.", path=folder)
+        self._earlier_figures = _figures_of(self._results)
+        paths.require_writable(folder)
+
+    def clear(self) -> None:
+        """Remove an earlier report, so that it never stands beside the files of this run."""
+        for name in (RESULTS, PAGE, *(f"figures/{figure}" for figure in self._earlier_figures)):
+            paths.remove(paths.join(self.folder, name))
 
     @contextlib.contextmanager
     def cache_folder(self, chosen: PathLike | None) -> Iterator[PathLike]:
@@ -61,10 +88,7 @@ class Output:
 
         results = {**summary, **details}
         page, figures = render(results)
-        paths.remove(self._results)
-        for name in self._earlier_figures:
-            if name.endswith(".svg"):
-                paths.remove(paths.join(self.folder, "figures", name))
+        self.clear()
         files = {f"figures/{name}.svg": svg for name, svg in figures.items()}
         for name, text in (files | {PAGE: page}).items():
             paths.write_bytes(paths.join(self.folder, name), text.encode())

@@ -79,10 +79,10 @@ def _baselines(known: list[Pair], asked: list[Pair]) -> dict[str, float]:
 
 
 def _probe(
-    train: Part, dev: Part, choose: Callable[[Tree], list[Pair]], name: str, seed: int
+    train: Part, test: Part, choose: Callable[[Tree], list[Pair]], name: str, seed: int
 ) -> tuple[dict[str, Any], list[dict[str, Any]]] | None:
     """The scores, and those of each class. None if the sentences give nothing to tell apart."""
-    known, asked = ([choose(tree) for tree in part.trees] for part in (train, dev))
+    known, asked = ([choose(tree) for tree in part.trees] for part in (train, test))
     all_known, all_asked = list(itertools.chain(*known)), list(itertools.chain(*asked))
     classes = sorted({label for *_, label in all_known})
     if len(classes) < 2 or not all_asked:
@@ -96,7 +96,7 @@ def _probe(
             for vectors, labels in _chunks(train, known, random.permutation(len(known))):
                 classifier.partial_fit(scaler.transform(vectors), labels, classes)
                 bar.advance(len(labels))
-    chunks = _chunks(dev, asked, np.arange(len(asked)))
+    chunks = _chunks(test, asked, np.arange(len(asked)))
     found = np.concatenate([classifier.predict(scaler.transform(vectors)) for vectors, _ in chunks])
     expected = [label for *_, label in all_asked]
     counts = collections.Counter(expected)
@@ -108,13 +108,13 @@ def _probe(
     )
 
 
-def probe_relations(train: Part, dev: Part, seed: int) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+def probe_relations(train: Part, test: Part, seed: int) -> tuple[dict[str, Any], list[dict[str, Any]]]:
     """The scores of the probes for a relation's `existence` and its `type`, and the F1 of each type."""
     random = np.random.default_rng(seed)
-    existence = _probe(train, dev, lambda tree: balanced_pairs(tree, random), "Probing for relations", seed)
+    existence = _probe(train, test, lambda tree: balanced_pairs(tree, random), "Probing for relations", seed)
     counts = collections.Counter(label for tree in train.trees for *_, label in typed_pairs(tree))
     common = dict(counts.most_common(MOST_TYPES))
-    kind = _probe(train, dev, lambda tree: [p for p in typed_pairs(tree) if p[2] in common], "Probing for types", seed)
+    kind = _probe(train, test, lambda tree: [p for p in typed_pairs(tree) if p[2] in common], "Probing for types", seed)
     return {"existence": existence and existence[0], "type": kind and kind[0]}, kind[1] if kind else []
 
 

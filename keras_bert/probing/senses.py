@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Any
 
 from keras_bert.checkpoints.loading import load_checkpoint
@@ -11,10 +11,11 @@ from keras_bert.probing.cache import FeatureCache
 from keras_bert.probing.concatenation import concatenation_experiment
 from keras_bert.probing.disambiguation import Disambiguation
 from keras_bert.probing.encoder import WordEncoder
-from keras_bert.probing.job import Output, as_list, at_least, together
+from keras_bert.probing.job import Output, as_list, as_texts, at_least, together
 from keras_bert.probing.structural import read_probes
 from keras_bert.probing.word_map import MOST_CLUSTERS, map_word
 from keras_bert.probing.word_uses import FEWEST_USES, find_uses
+from keras_bert.readers import Columns
 from keras_bert.readers.senses import read_first_senses, read_senses
 from keras_bert.storage.paths import PathLike
 
@@ -28,8 +29,9 @@ def probe_senses(
     model: PathLike,
     output: PathLike,
     *,
-    words: str | Sequence[str] = (),
-    corpus: PathLike | Sequence[PathLike] = (),
+    words: str | Iterable[str] = (),
+    corpus: PathLike | Iterable[PathLike] = (),
+    columns: Columns | None = None,
     uses: int = 500,
     clusters: int | None = None,
     train: PathLike | None = None,
@@ -39,7 +41,7 @@ def probe_senses(
     max_seq_length: int | None = None,
     pairs: int = 200,
     syntax_probe: PathLike | None = None,
-    layers: int | Sequence[int] | None = None,
+    layers: int | Iterable[int] | None = None,
     seed: int = 0,
     cache: PathLike | None = None,
     overwrite: bool = False,
@@ -51,13 +53,15 @@ def probe_senses(
         output: The folder for the report.
         words: The words to map.
         corpus: Files, folders or globs of text to find them in, as `predict` reads them.
+        columns: Where the text is in such files, if that cannot be inferred.
         uses: The most sentences on a map.
         clusters: The clusters on a map. By default, the number that fits best.
-        train: Sense-tagged text: SemCor's tagfiles, a `*.data.xml` beside its keys, or CoarseWSD-20's folders.
+        train: Sense-tagged text: SemCor's `*.xml` tagfiles as NLTK distributes them, a `*.data.xml` beside its keys,
+            or CoarseWSD-20's folders.
         test: The same, to measure the scores on.
         wordnet: WordNet's `index.sense`, for words that `train` lacks. By default Debian's, if it is installed.
         per_sense: Encode only enough training sentences to show each sense this often.
-        max_seq_length: Read a tagged word with only this many tokens around it, to save time.
+        max_seq_length: To save time, cut a sentence that has more than this many tokens for each of its tagged words.
         pairs: Pairs of sentences for the concatenation experiment, or 0.
         syntax_probe: The output of `probe_syntax` on this model, to measure how far the two subspaces overlap.
         layers: The layers to look at, by default all. Layer 0 is the embeddings.
@@ -74,6 +78,7 @@ def probe_senses(
     at_least(FEWEST_USES, uses=uses)
     if uses > _MOST_USES or (clusters or 0) > MOST_CLUSTERS:
         raise InputError(f"a map shows up to {_MOST_USES:,} uses in up to {MOST_CLUSTERS} clusters. Ask for fewer.")
+    words, corpus = as_texts(words, "word"), as_list(corpus)
     together(word=words, corpus=corpus)
     together(train=train, test=test)
     if not (words or train) or (syntax_probe and not train):
@@ -84,7 +89,7 @@ def probe_senses(
     tagged = (read_senses(train, "train"), read_senses(test, "test")) if train and test else None
     wordnet = wordnet or (_DEBIAN_WORDNET if os.path.exists(_DEBIAN_WORDNET) else None)
     first_senses = read_first_senses(wordnet) if tagged and wordnet else {}
-    found = find_uses(as_list(corpus), as_list(words), uses, seed)
+    found = find_uses(corpus, words, uses, seed, columns or Columns()) if words else {}
 
     summary: dict[str, Any] = {"kind": "senses", "model": encoder.checkpoint.source}
     details: dict[str, Any] = {}

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from keras_bert.errors import InputError
 from keras_bert.probing import geometry, trees
 from keras_bert.probing.cache import FeatureCache, Features
 from keras_bert.probing.encoder import Passage, WordEncoder
-from keras_bert.probing.job import Output, as_list, at_least, together
+from keras_bert.probing.job import Output, as_list, as_texts, at_least, together
 from keras_bert.probing.sampling import sample
 from keras_bert.probing.structural import StructuralProbe, read_probes, train_probe, write_probes
 from keras_bert.probing.treebanks import Treebank, is_punctuation, load_treebanks, split_words, typed_passages
@@ -33,10 +33,10 @@ def probe_syntax(
     output: PathLike,
     *,
     train: PathLike | None = None,
-    dev: PathLike | None = None,
-    probe: PathLike | None = None,
-    texts: str | Sequence[str] = (),
-    layers: int | Sequence[int] | None = None,
+    test: PathLike | None = None,
+    syntax_probe: PathLike | None = None,
+    texts: str | Iterable[str] = (),
+    layers: int | Iterable[int] | None = None,
     rank: int = 64,
     limit: int | None = None,
     epochs: int | None = None,
@@ -50,8 +50,8 @@ def probe_syntax(
         model: Our model folder, a Hugging Face name or folder, or a Google TF1 checkpoint folder.
         output: The folder for the report and the trained probes.
         train: Trees in CoNLL-U. A tenth of them is held out, and chooses the best layer.
-        dev: The trees that the scores are measured on.
-        probe: In place of `train` and `dev`: the output of an earlier run on this model.
+        test: The trees that the scores are measured on.
+        syntax_probe: In place of `train` and `test`: the output of an earlier run on this model.
         texts: Sentences to parse.
         layers: The layers to probe, by default all. Layer 0 is the embeddings.
         rank: The dimensions of a probe. Other ranks are tried at the best layer.
@@ -62,35 +62,37 @@ def probe_syntax(
         overwrite: Replace an earlier report in `output`.
 
     Returns:
-        The dev scores of the best layer and of three controls, the `parses` of `texts`, and the path of the `report`.
+        The test scores of the best layer and of three controls, the `parses` of `texts`, and the path of the `report`.
     """
     at_least(1, rank=rank, epochs=epochs)
     at_least(_FEWEST_SENTENCES, limit=limit)
     at_least(0, seed=seed)
-    together(train=train, dev=dev)
-    typed = [split_words(text) for text in as_list(texts)]
-    if bool(train) == bool(probe) or not (train or typed):
-        raise InputError("give --train and --dev to train a probe, or --probe and --text to parse with a trained one.")
+    together(train=train, test=test)
+    typed = [split_words(text) for text in as_texts(texts)]
+    if bool(train) == bool(syntax_probe) or not (train or typed):
+        raise InputError("give --train and --test to train a probe, or --syntax-probe and --text to parse with one.")
     folder, encoder = Output(output, overwrite), WordEncoder(load_checkpoint(model))
     asked = as_list(layers)
     checked = encoder.checked_layers(asked)
     summary: dict[str, Any] = {"kind": "syntax", "model": encoder.checkpoint.source}
     details: dict[str, Any] = {"examples": []}
 
-    if train and dev:
-        training, development = load_treebanks(encoder, train, dev, limit, seed)
+    if train and test:
+        training, tested = load_treebanks(encoder, train, test, limit, seed)
         if len(training.sentences) < _FEWEST_SENTENCES:
             raise InputError(f"a probe needs {_FEWEST_SENTENCES} sentences at the very least. Give more.", path=train)
         passages = typed_passages(encoder, typed, encoder.config.max_positions)
         with folder.cache_folder(cache) as store:
-            study = _Study(store, training, development, min(rank, encoder.config.hidden_size), epochs, seed)
+            study = _Study(store, training, tested, min(rank, encoder.config.hidden_size), epochs, seed)
             probes, scores, details = study.run(encoder, checked)
         layer, summary = scores["layer"], summary | scores
+        folder.clear()
         write_probes(output, probes, layer, encoder)
     else:
-        probes, best = read_probes(probe or "", encoder)
+        probes, best = read_probes(syntax_probe or "", encoder)
         if len(asked) > 1 or (layer := asked[0] if asked else best) not in probes:
-            raise InputError(f"choose one of the layers that were probed: {', '.join(map(str, probes))}.", path=probe)
+            message = f"choose one of the layers that were probed: {', '.join(map(str, probes))}."
+            raise InputError(message, path=syntax_probe)
         passages = typed_passages(encoder, typed, encoder.config.max_positions)
         summary |= {"layer": layer, "rank": probes[layer].distance.shape[1]}
 
@@ -132,11 +134,11 @@ class _Study:
     """Trains a probe for each layer, and then the controls and the other ranks at the best one."""
 
     def __init__(
-        self, store: PathLike, train: Treebank, dev: Treebank, rank: int, epochs: int | None, seed: int
+        self, store: PathLike, train: Treebank, test: Treebank, rank: int, epochs: int | None, seed: int
     ) -> None:
-        self.store, self.train, self.dev, self.rank, self.seed = store, train, dev, rank, seed
-        # Features are numbered through the training sentences, the held-out ones and the dev set.
-        self.sentences = train.sentences + dev.sentences
+        self.store, self.train, self.test, self.rank, self.seed = store, train, test, rank, seed
+        # Features are numbered through the training sentences, the held-out ones and the test set.
+        self.sentences = train.sentences + test.sentences
         self.fitted = round(len(train.sentences) * (1 - _HELD_OUT))
         self.held_out = range(self.fitted, len(train.sentences))
         self.scored = range(len(train.sentences), len(self.sentences))
@@ -165,7 +167,7 @@ class _Study:
                 bar.advance()
         untrained = self._features(encoder.untrained(self.seed), best, "the treebank, with random weights,")
         controls = {
-            "chain": trees.score_chain(self.dev.sentences),
+            "chain": trees.score_chain(self.test.sentences),
             "embeddings": by_layer[0],
             "random_weights": self._score(untrained, best, self._fit(untrained, best, self.rank), self.scored),
         }
@@ -179,10 +181,10 @@ class _Study:
             "edge_lengths": geometry.edge_lengths((gold.tree, distances) for gold, distances, _ in predicted),
             "examples": self._examples(features, best, probes[best]),
         }
-        return probes, scores | {"train": self.train.counts(), "dev": self.dev.counts()}, details
+        return probes, scores | {"train": self.train.counts(), "test": self.test.counts()}, details
 
     def _features(self, encoder: WordEncoder, depth: int, name: str) -> Features:
-        return FeatureCache(self.store, encoder).features(self.train.passages + self.dev.passages, depth, name)
+        return FeatureCache(self.store, encoder).features(self.train.passages + self.test.passages, depth, name)
 
     def _fit(self, features: Features, layer: int, rank: int) -> StructuralProbe:
         states = functools.partial(features.states, layer=layer)
@@ -197,7 +199,7 @@ class _Study:
         return trees.score(self._predict(features, layer, probe, part))
 
     def _examples(self, features: Features, layer: int, probe: StructuralProbe) -> list[dict[str, Any]]:
-        """Dev sentences at random, those of a length that draws well first."""
+        """Test sentences at random, those of a length that draws well first."""
         shuffled = sample(self.scored, None, self.seed)
         shuffled.sort(key=lambda index: len(self.sentences[index].depths) not in _EXAMPLE_WORDS)
         golds = {index: self.sentences[index] for index in shuffled[:_EXAMPLES]}

@@ -15,7 +15,8 @@ logger = logging.getLogger(__name__)
 class TaggedVectors:
     """Encodes every tagged word, so that the cache serves other lemmas too, and gives out those of `lemmas`.
 
-    In a sentence of over `length` tokens, each tagged word is read apart, with the context that fits.
+    Each tagged word is read apart, in `length` tokens, where that is less work than its whole sentence or where the
+    sentence is too long for the model.
 
     Attributes:
         uses: One for each row of `at`.
@@ -35,7 +36,7 @@ class TaggedVectors:
         length = min(length or encoder.config.max_positions, encoder.config.max_positions)
         for sentence, passage in zip(sentences, encoder.passages([one.words for one in sentences]), strict=True):
             positions = [use.position for use in sentence.uses]
-            if len(passage.ids) <= length:
+            if encoder.fits(passage) and len(passage.ids) <= length * len(positions):
                 passages.append(passage.only(positions))
             else:
                 passages += [passage.around(position, length) for position in positions]

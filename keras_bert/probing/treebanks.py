@@ -12,12 +12,12 @@ from keras_bert.probing.sampling import sample
 from keras_bert.probing.trees import Gold
 from keras_bert.readers.treebank import Tree, read_treebank
 from keras_bert.storage.paths import PathLike
+from keras_bert.text.scripts import HAN
 
 logger = logging.getLogger(__name__)
 
-_HAN = "\u3400-\u9fff\uf900-\ufaff"
 _CLITIC = r"(?i:n['’]t|['’](?:s|m|d|re|ve|ll))\b"
-_PIECE = re.compile(rf"(?<=\w){_CLITIC}|[{_HAN}]|\d+(?:[.,:]\d+)+|(?:(?!{_CLITIC})[^\W{_HAN}])+|\S")
+_PIECE = re.compile(rf"(?<=\w){_CLITIC}|[{HAN}]|\d+(?:[.,:]\d+)+|(?:(?!{_CLITIC})[^\W{HAN}])+|\S")
 
 
 class Treebank(NamedTuple):
@@ -31,11 +31,11 @@ class Treebank(NamedTuple):
 
 
 def load_treebanks(
-    encoder: WordEncoder, train: PathLike, dev: PathLike, limit: int | None, seed: int
+    encoder: WordEncoder, train: PathLike, test: PathLike, limit: int | None, seed: int
 ) -> tuple[Treebank, Treebank]:
-    """`limit` training sentences in random order, and all of `dev`. Both are read before TensorFlow loads."""
-    trees = sample(read_treebank(train), limit, seed), list(read_treebank(dev))
-    return _tokenised(encoder, trees[0], train), _tokenised(encoder, trees[1], dev)
+    """`limit` training sentences in random order, and all of `test`. Both are read before TensorFlow loads."""
+    trees = sample(read_treebank(train), limit, seed), list(read_treebank(test))
+    return _tokenised(encoder, trees[0], train), _tokenised(encoder, trees[1], test)
 
 
 def _tokenised(encoder: WordEncoder, trees: list[Tree], path: PathLike) -> Treebank:

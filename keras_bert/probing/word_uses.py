@@ -1,21 +1,27 @@
 """Finds the uses of some words in a corpus."""
 
+import bisect
+import hashlib
+import itertools
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import sentencex
 
 from keras_bert.errors import InputError
-from keras_bert.probing.sampling import sample
-from keras_bert.readers import read_inputs
+from keras_bert.readers.examples import INFERRED, Columns
+from keras_bert.readers.inputs import texts_by_file
 from keras_bert.storage.paths import PathLike
+from keras_bert.text.scripts import HAN, KANA
 
 FEWEST_USES = 5
 _CONTEXT_CHARACTERS = 120
 _LONGEST_PARAGRAPH = 100_000
+_LINES_JUDGED = 500
+_STOP = re.compile("[.!?]")
 # A letter or digit, but not of Chinese or Japanese, which put no spaces between words.
-_IN_A_WORD = r"[^\W\u3040-\u30ff\u3400-\u9fff]"
+_IN_A_WORD = rf"[^\W{HAN}{KANA}]"
 
 
 class Occurrence(NamedTuple):
@@ -24,43 +30,70 @@ class Occurrence(NamedTuple):
     after: str
 
 
-def find_uses(corpus: Sequence[PathLike], words: Sequence[str], count: int, seed: int) -> dict[str, list[Occurrence]]:
-    """Up to `count` sentences for each word, at random. Case is ignored, and a repeated sentence counts once."""
-    found = {}
-    for word in words:
+class _Draw:
+    """Keeps the `count` uses of a word with the lowest hashes. That is a random choice, and a repeat adds no chance."""
+
+    def __init__(self, word: str, count: int, seed: int) -> None:
         if not word.strip():
             raise InputError("a word to map is empty. Give one, as in --word bank.")
         spelling = re.escape(word.strip())
-        pattern = re.compile(rf"{spelling}(?<!{_IN_A_WORD}{spelling})(?!{_IN_A_WORD})", re.IGNORECASE)
-        lines = (row["text"] for row in read_inputs(corpus, ("text",)))
-        found[word] = list(dict.fromkeys(sample(_occurrences(lines, pattern), count, seed)))
-        if len(found[word]) < FEWEST_USES:
+        self.pattern = re.compile(rf"{spelling}(?<!{_IN_A_WORD}{spelling})(?!{_IN_A_WORD})", re.IGNORECASE)
+        self.kept: list[tuple[bytes, Occurrence]] = []
+        self._count, self._seed = count, seed
+
+    def offer(self, sentence: str) -> None:
+        if not (match := self.pattern.search(sentence)):
+            return
+        use = _excerpt(sentence, match)
+        entry = hashlib.sha256(f"{self._seed} {''.join(use)}".encode()).digest(), use
+        place = bisect.bisect_left(self.kept, entry)
+        if self.kept[place : place + 1] != [entry]:
+            self.kept.insert(place, entry)
+            del self.kept[self._count :]
+
+
+def find_uses(
+    corpus: Sequence[PathLike], words: Sequence[str], count: int, seed: int, columns: Columns = INFERRED
+) -> dict[str, list[Occurrence]]:
+    """Up to `count` sentences for each word, at random, in one pass. Case is ignored, and a repeat counts once."""
+    draws = {word: _Draw(word, count, seed) for word in words}
+    for texts, are_lines in texts_by_file(corpus, columns):
+        for paragraph in _paragraphs(texts) if are_lines else texts:
+            if interested := [draw for draw in draws.values() if draw.pattern.search(paragraph)]:
+                sentences = sentencex.segment("en", paragraph.encode(errors="replace").decode())
+                for draw, sentence in itertools.product(interested, sentences):
+                    draw.offer(sentence)
+    for word, draw in draws.items():
+        if len(draw.kept) < FEWEST_USES:
             raise InputError(
-                f"the corpus has {len(found[word])} different sentences with '{word}', and a map needs {FEWEST_USES}. "
+                f"the corpus has {len(draw.kept)} different sentences with '{word}', and a map needs {FEWEST_USES}. "
                 "Give more text, or another word."
             )
-    return found
+    return {word: [use for _, use in draw.kept] for word, draw in draws.items()}
 
 
-def _paragraphs(lines: Iterable[str]) -> Iterator[str]:
-    """A line that starts in lower case goes on from the one before, as in text that was wrapped."""
+def _paragraphs(lines: Iterator[str]) -> Iterator[str]:
+    """In prose that was wrapped, a line that starts in lower case goes on from the one before.
+
+    Queries and transcripts, one on a line, show themselves by having few stops or no capitals.
+    """
     paragraph = ""
-    for line in map(str.strip, lines):
-        if line[:1].islower() and paragraph[-1:] not in ".!?" and len(paragraph) < _LONGEST_PARAGRAPH:
-            paragraph += f" {line}"
-        else:
-            yield paragraph
-            paragraph = line
+    while block := [line.strip() for line in itertools.islice(lines, _LINES_JUDGED)]:
+        is_prose = sum(bool(_STOP.search(line)) for line in block) > sum(map(bool, block)) / 4
+        for line in block:
+            is_open = not paragraph[:1].islower() and paragraph[-1:] not in ".!?"
+            if is_prose and is_open and line[:1].islower() and len(paragraph) < _LONGEST_PARAGRAPH:
+                paragraph += f" {line}"
+            else:
+                yield paragraph
+                paragraph = line
     yield paragraph
 
 
-def _occurrences(lines: Iterable[str], pattern: re.Pattern[str]) -> Iterator[Occurrence]:
-    for paragraph in filter(pattern.search, _paragraphs(lines)):
-        for sentence in sentencex.segment("en", paragraph.encode(errors="replace").decode()):
-            if match := pattern.search(sentence):
-                before, after = sentence[: match.start()].lstrip(), sentence[match.end() :].rstrip()
-                if len(before) > _CONTEXT_CHARACTERS:
-                    before = "… " + before[-_CONTEXT_CHARACTERS:].split(" ", 1)[-1]
-                if len(after) > _CONTEXT_CHARACTERS:
-                    after = after[:_CONTEXT_CHARACTERS].rsplit(" ", 1)[0] + " …"
-                yield Occurrence(before, match[0], after)
+def _excerpt(sentence: str, match: re.Match[str]) -> Occurrence:
+    before, after = sentence[: match.start()].lstrip(), sentence[match.end() :].rstrip()
+    if len(before) > _CONTEXT_CHARACTERS:
+        before = "… " + before[-_CONTEXT_CHARACTERS:].split(" ", 1)[-1]
+    if len(after) > _CONTEXT_CHARACTERS:
+        after = after[:_CONTEXT_CHARACTERS].rsplit(" ", 1)[0] + " …"
+    return Occurrence(before, match[0], after)

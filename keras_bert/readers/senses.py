@@ -16,7 +16,10 @@ _SENSE_KEY = re.compile(r"([^%\s]+)%([1-5]):\S*")
 _PART_OF_SPEECH = {"1": "n", "2": "v", "3": "a", "4": "r", "5": "a", "NOUN": "n", "VERB": "v", "ADJ": "a", "ADV": "r"}
 # Marks as the Penn Treebank spells them, which BERT never saw in pre-training.
 _MARKS = {"``": '"', "''": '"', "`": "'", "-LRB-": "(", "-RRB-": ")"}
-_WAY_OUT = "Give SemCor's tagfiles, a *.data.xml beside its *.gold.key.txt, or CoarseWSD-20's folders."
+_WAY_OUT = (
+    "Give SemCor's *.xml tagfiles as NLTK distributes them, a *.data.xml beside its *.gold.key.txt, "
+    "or CoarseWSD-20's folders."
+)
 
 
 class Use(NamedTuple):

@@ -43,12 +43,18 @@ def files(tmp_path_factory, vocabulary):
     folder = tmp_path_factory.mktemp("probing")
     trees = list(_trees())
     (folder / "train.conllu").write_text("".join(tree for index, tree in enumerate(trees) if index % 5))
-    (folder / "dev.conllu").write_text("".join(trees[::5]))
+    (folder / "test.conllu").write_text("".join(trees[::5]))
     _write_senses(folder / "senses" / "red", "red")
     _write_senses(folder / "senses" / HOSTILE[-3:], "blue")
     lines = [f"The {one} is a {other}. Cats are no {one}." for one in ("cat", "dog") for other in (*OBJECTS, "bob")]
     (folder / "corpus.txt").write_text("\n".join(lines))
-    names = {"train": "train.conllu", "dev": "dev.conllu", "senses": "senses", "corpus": "corpus.txt", "cache": "cache"}
+    names = {
+        "train": "train.conllu",
+        "test": "test.conllu",
+        "senses": "senses",
+        "corpus": "corpus.txt",
+        "cache": "cache",
+    }
     paths = {key: folder / name for key, name in names.items()}
     return SimpleNamespace(folder=folder, model=untrained_model("classify", folder, vocabulary), **paths)
 
@@ -59,7 +65,7 @@ def reports(files):
     import keras_bert
 
     texts = [f"the {HOSTILE} cat \0 isn't 你好 \ud800 $x^$.", "a dog"]
-    shared = {"train": files.train, "dev": files.dev, "texts": texts, "cache": files.cache}
+    shared = {"train": files.train, "test": files.test, "texts": texts, "cache": files.cache}
     senses = {"train": files.senses, "test": files.senses, "words": ["cat", "dog"], "corpus": files.corpus}
     (files.folder / "index.sense").write_text("cat%1:05:00:: 02121620 1 18\n")
     senses |= {"wordnet": files.folder / "index.sense", "pairs": 6, "syntax_probe": files.folder / "syntax"}
@@ -67,7 +73,7 @@ def reports(files):
         "attention": keras_bert.probe_attention(files.model, files.folder / "attention", **shared),
         "syntax": keras_bert.probe_syntax(files.model, files.folder / "syntax", rank=6, epochs=20, **shared),
         "senses": keras_bert.probe_senses(files.model, files.folder / "senses-report", cache=files.cache, **senses),
-        "explain": keras_bert.explain(
+        "explain": keras_bert.probe_explain(
             files.model, files.folder / "explain", texts=[*texts, {"text": "good films", "text_pair": "bad"}, ""]
         ),
     }

@@ -13,6 +13,8 @@ import pytest
 import keras_bert
 from keras_bert.checkpoints.loading import load_checkpoint
 from keras_bert.probing.cache import FeatureCache
+from keras_bert.probing.centroids import Centroids, count_senses
+from keras_bert.probing.concatenation import concatenation_experiment
 from keras_bert.probing.encoder import Passage, WordEncoder
 from keras_bert.probing.tagged import TaggedVectors
 from keras_bert.readers.senses import TaggedSentence, Use
@@ -72,7 +74,7 @@ def test_a_word_in_a_long_sentence_keeps_the_context_around_it(word, ids, span):
 def test_syntax_is_scored_beside_its_controls(reports):
     report = reports["syntax"]
     # The chain finds 3 of the 4 edges of "the cat is a film", and 3 of the 5 of "the cat is a red film".
-    assert report["dev"] == {"sentences": 13, "words": 7 * 6 + 6 * 7, "too_long": 0}
+    assert report["test"] == {"sentences": 13, "words": 7 * 6 + 6 * 7, "too_long": 0}
     assert report["controls"]["chain"]["uuas"] == (7 * 3 + 6 * 3) / (7 * 4 + 6 * 5)
     assert report["uuas"] > 0.8 and report["root_accuracy"] == 1
     assert report["controls"].keys() == {"chain", "embeddings", "random_weights"}
@@ -83,7 +85,7 @@ def test_syntax_is_scored_beside_its_controls(reports):
 
 def test_a_trained_probe_parses_a_typed_sentence_onto_any_file_system(files, reports, run_cli):
     output, probe = f"ram://{uuid.uuid4().hex}/parsed", files.folder / "syntax"
-    arguments = ["--model", files.model, "--probe", probe, "--output", output, "--text", "the cat is a book."]
+    arguments = ["--model", files.model, "--syntax-probe", probe, "--output", output, "--text", "the cat is a book."]
     (parse,) = run_cli("probe", "syntax", *arguments).json["parses"]
     assert parse["words"] == ["the", "cat", "is", "a", "book", "."] and parse["heads"][:5] == [1, 2, -1, 4, 2]
     assert read_json(f"{output}/results.json")["figures"] == ["figures/tree_1.svg", "figures/shape_1.svg"]
@@ -127,6 +129,8 @@ def test_attributions_of_words_sum_to_the_change_in_what_the_model_predicts(file
         best = after.argmax()
         odds = [logits[best] - math.log(np.exp(np.delete(logits, best)).sum()) for logits in (before, after)]
         assert example["label"] == predictor.task.labels[best]
+        assert (example["baseline_output"], example["output"]) == pytest.approx(odds, abs=1e-3)
+        assert example["score"] == pytest.approx(np.exp(after[best]) / np.exp(after).sum(), rel=1e-3)
         assert sum(word["attribution"] for word in example["words"]) == pytest.approx(odds[1] - odds[0], rel=0.02)
 
 
@@ -141,16 +145,17 @@ def test_figures_are_well_formed_and_markup_in_a_text_stays_text(reports, kind):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("syntax", "give --train and --dev to train a probe"),
-        ("syntax --train {train}", "--train needs --dev"),
-        ("syntax --train {train} --dev {dev} --layer 3", "no layer 3. Choose from 0, the embeddings, to 2"),
-        ("syntax --train {train} --dev {corpus}", "corpus.txt, line 1: CoNLL-U has 10 columns"),
-        ("syntax --train {train} --dev {dev} --rank 0", "rank cannot be 0"),
-        ("syntax --probe {senses} --text a", "there is no trained probe here"),
+        ("syntax", "give --train and --test to train a probe"),
+        ("syntax --train {train}", "--train needs --test"),
+        ("syntax --train {train} --test {test} --layer 3", "no layer 3. Choose from 0, the embeddings, to 2"),
+        ("syntax --train {train} --test {corpus}", "corpus.txt, line 1: CoNLL-U has 10 columns"),
+        ("syntax --train {train} --test {test} --rank 0", "rank cannot be 0"),
+        ("syntax --syntax-probe {senses} --text a", "there is no trained probe here"),
         ("attention --text \t", "text 1 is empty"),
         ("attention --text " + "a." * 200, "text 1 has 402 tokens"),
         ("senses --word cow --corpus {corpus}", "0 different sentences with 'cow'"),
         ("senses --word cat --corpus {corpus} --cache ram://cache", "must be on a local disk"),
+        ("senses --word cat --corpus {corpus} --text-column 2", "there is no column '2'"),
         ("senses --train {train} --test {senses}", "no word here has a sense"),
         ("explain", "there is nothing to explain"),
         ("explain --text a --label nope", "no label 'nope'"),
@@ -174,18 +179,53 @@ def test_a_probe_is_refused_for_other_weights(files, reports, encoder):
 def test_a_report_is_replaced_only_on_request_and_other_files_stay(files, reports, run_cli, tmp_path):
     output = shutil.copytree(files.folder / "syntax", tmp_path / "copy")
     (output / "figures" / "mine.svg").touch()
-    arguments = ["probe", "syntax", "--model", files.model, "--probe", output, "--text", "a cat", "--output", output]
+    arguments = [
+        "probe",
+        "syntax",
+        "--model",
+        files.model,
+        "--syntax-probe",
+        output,
+        "--text",
+        "a cat",
+        "--output",
+        output,
+    ]
     assert "pass --overwrite" in run_cli(*arguments).stderr
     assert run_cli(*arguments, "--overwrite").status == 0
     assert {path.name for path in (output / "figures").iterdir()} == {"mine.svg", "tree_1.svg", "shape_1.svg"}
 
 
-def test_tagged_words_keep_their_order_when_a_sentence_is_cut_around_each(encoder, tmp_path):
-    def sentence(text, *positions):
-        return TaggedSentence(tuple(text.split()), tuple(Use(at, text.split()[at], ("s",), "") for at in positions))
+def test_new_probes_never_stand_beside_an_old_report(files, reports, tmp_path, monkeypatch):
+    output = shutil.copytree(files.folder / "syntax", tmp_path / "copy")
+    monkeypatch.setattr("keras_bert.probing.syntax._parse", lambda *_: 1 / 0)
+    options = {"train": files.train, "test": files.test, "layers": 0, "epochs": 1, "cache": files.cache}
+    with pytest.raises(ZeroDivisionError):
+        keras_bert.probe_syntax(files.model, output, overwrite=True, **options)
+    assert {path.name for path in output.rglob("*.*")} == {"probe.json", "probe.safetensors"}
 
+
+def sentence(text, *positions, sense="s"):
+    return TaggedSentence(tuple(text.split()), tuple(Use(at, text.split()[at], (sense,), "") for at in positions))
+
+
+def test_a_sentence_is_cut_around_each_tagged_word_only_where_that_saves_work(encoder, tmp_path):
     cache, lemmas = FeatureCache(tmp_path, encoder), {"cat", "book"}
-    cut = TaggedVectors(cache, [sentence("the cat is not a book", 1, 3, 5)], lemmas, 2, "test", length=5)
+    long = sentence("the cat is" + " not" * 9 + " a book", 1, 3, 13)  # 16 tokens, against 3 times 5.
+    cut = TaggedVectors(cache, [long], lemmas, 2, "test", length=5)
     whole = TaggedVectors(cache, [sentence("the cat is", 1), sentence("not a book", 2)], lemmas, 2, "test")
     assert (cut.cut, whole.cut, [use.lemma for use in cut.uses]) == (1, 0, ["cat", "book"])
     np.testing.assert_array_equal(cut.at(2), whole.at(2))
+    assert TaggedVectors(cache, [long], lemmas, 2, "test", length=6).cut == 0
+
+
+def test_joined_sentences_are_compared_with_whole_ones_though_training_was_cut(encoder, tmp_path):
+    """Each sense has one sentence, thrice. So a use has the very vector of its centroid if both were cut."""
+    texts = {"pet": "the good dog and the cat is in paris", "film": "bob is not in a cat film in london"}
+    sentences = [sentence(text, 5, sense=sense) for sense, text in texts.items() for _ in range(3)]
+    cache = FeatureCache(tmp_path, encoder)
+    cut, whole = (TaggedVectors(cache, sentences, {"cat"}, 2, "test", length) for length in (5, None))
+    found = concatenation_experiment(cache, cut, Centroids(cut.uses, count_senses(cut.uses)), [2], 1, 0)
+    cosines = whole.at(2)[::3] @ cut.at(2)[::3].T
+    expected = cosines.trace() / cosines[::-1].trace()
+    assert found["layers"][0]["alone"]["similarity_ratio"] == pytest.approx(expected, rel=1e-4)

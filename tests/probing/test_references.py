@@ -33,13 +33,13 @@ def test_every_layer_and_head_is_that_of_transformers():
 
 def test_a_sentiment_model_is_driven_by_the_word_that_judges(tmp_path):
     model = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
-    report = keras_bert.explain(model, tmp_path, texts=["The film was wonderful.", "The film was dreadful."])
+    report = keras_bert.probe_explain(model, tmp_path, texts=["The film was wonderful.", "The film was dreadful."])
     answers = [
         (one["label"], max(one["words"], key=lambda word: word["attribution"])["text"]) for one in report["examples"]
     ]
     assert answers == [("POSITIVE", "wonderful"), ("NEGATIVE", "dreadful")]
     for example in report["examples"]:
-        change = example["score"] - example["baseline_score"]
+        change = example["output"] - example["baseline_output"]
         assert sum(word["attribution"] for word in example["words"]) == pytest.approx(change, rel=0.02)
 
 
@@ -50,7 +50,7 @@ def test_other_tasks_are_explained_in_the_terms_of_their_answers(task, vocabular
     label = min(answer["scores"], key=answer["scores"].get) if task == "multilabel" else None
     arguments = ["--model", model, "--output", tmp_path / "report", "--input", "-", *["--label", label] * bool(label)]
     (example,) = run_cli("probe", "explain", *arguments, stdin=text).json["examples"]
-    found, wanted = (example["probability"], answer["scores"][label]) if label else (example["value"], answer["value"])
+    found, wanted = (example["score"], answer["scores"][label]) if label else (example["value"], answer["value"])
     assert found == pytest.approx(wanted, rel=1e-3)
-    change = example["score"] - example["baseline_score"]
+    change = example["output"] - example["baseline_output"]
     assert sum(word["attribution"] for word in example["words"]) == pytest.approx(change, rel=0.02)

@@ -1,4 +1,5 @@
 import collections
+import io
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from keras_bert.probing.centroids import FREQUENCY_WEIGHTS, Centroids, count_sen
 from keras_bert.probing.sampling import covering, sample
 from keras_bert.probing.word_map import cluster, telling_words
 from keras_bert.probing.word_uses import Occurrence, find_uses
+from keras_bert.readers import Columns
 from keras_bert.readers.senses import TaggedSentence, Use
 
 
@@ -94,3 +96,32 @@ def test_uses_are_whole_words_in_whole_sentences(tmp_path):
     ]
     with pytest.raises(InputError, match="has 1 different sentences with 'diet'"):
         find_uses([path], ["diet"], 100, 0)
+
+
+@pytest.mark.parametrize(
+    ("name", "lines"),
+    [
+        ("lower.txt", [f"is bank {n} open. ok" for n in range(8)]),
+        ("queries.txt", ["Is my bank open", *(f"bank {n} hours" for n in range(7))]),
+        ("rows.jsonl", [f'{{"text": "{start} bank {n}{end}"}}' for n in range(4) for start, end in ("A ", "a.")]),
+    ],
+)
+def test_rows_and_lines_that_are_no_wrapped_prose_stay_apart(name, lines, tmp_path):
+    (path := tmp_path / name).write_text("\n".join(lines))
+    uses = find_uses([path], ["bank"], 100, 0)["bank"]
+    assert len(uses) == 8 and all("".join(use).count("bank") == 1 for use in uses)
+
+
+def test_a_sentence_that_comes_often_does_not_crowd_out_the_others(tmp_path):
+    (path := tmp_path / "corpus.txt").write_text(
+        "Ask your bank.\n" * 500 + "".join(f"A bank {n}.\n" for n in range(60))
+    )
+    first, again, other = (find_uses([path], ["bank"], 20, seed)["bank"] for seed in (0, 0, 1))
+    assert len(set(first)) == 20 and first == again and set(first) != set(other)
+
+
+def test_all_words_are_found_in_the_named_column_of_one_pipe(monkeypatch):
+    rows = "text,note\n" + "".join(f"no such word here,we die or lie {n}\n" for n in range(5))
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(rows.encode())))
+    found = find_uses(["-"], ["die", "lie"], 100, 0, Columns("note"))
+    assert {word: len(uses) for word, uses in found.items()} == {"die": 5, "lie": 5}

@@ -119,3 +119,56 @@ def test_inputs_are_texts_or_histories(file):
     ]
     assert read("a.jsonl", [{"turns": TALK}, {"text": "Hi"}]) == [{"turns": TALK}, {"text": "Hi"}]
     assert read("a.jsonl", [{"source": ["One.", "Two."], "target": ["A much longer one"]}]) == [{"text": "One. Two."}]
+
+
+SHORT_FIRST = [("Guten Morgen", "Good morning to you"), ("Gute Nacht", "Have a very good night")]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.jsonl", [{"de": de, "en": en} for de, en in SHORT_FIRST]),
+        ("a.jsonl", [{"german": de, "english": en} for de, en in SHORT_FIRST]),
+        ("a.jsonl", [{"id": 1, "translation": {"de": de, "en": en}} for de, en in SHORT_FIRST]),
+        *(
+            ("a.tsv", header + "".join(f"{de}\t{en}\n" for de, en in SHORT_FIRST))
+            for header in ("", "de\ten\n", "\nprompt\tresponse\n")
+        ),
+    ],
+)
+def test_prediction_reads_the_sources_of_a_training_file(name, content, file):
+    path = file(name, content)
+    for rows in (read_generation(path).rows, read_inputs([path], ("text",), ("turns",))):
+        assert [row["text"] for row in rows] == ["Guten Morgen", "Gute Nacht"]
+
+
+def test_the_language_to_translate_is_the_first_of_two_or_the_one_named(file):
+    def read(record, column=None):
+        return list(read_inputs([file("a.jsonl", [record])], ("text",), ("turns",), Columns(column)))
+
+    three = {"translation": {"de": "Hallo", "en": "Hello to you", "fr": "Salut"}}
+    assert read({"de": "Hallo", "en": "Hello to you"}) == [{"text": "Hallo"}]
+    assert read(three, "fr") == [{"text": "Salut"}]
+    with pytest.raises(InputError, match=r"several columns may hold the source.*--text-column"):
+        read(three)
+
+
+def test_piped_histories_are_whole_after_one_of_a_single_turn(stdin):
+    stdin(f'["Hi"]\n{json.dumps(TALK)}\n')
+    assert list(read_inputs([], ("text",), ("turns",))) == [{"turns": ["Hi"]}, {"turns": TALK}]
+
+
+@pytest.mark.parametrize("role", ["system", "assistant"])
+def test_conversations_that_share_a_prompt_or_a_greeting_open_with_their_users_words(role, file):
+    starts = [[{"role": role, "content": "At your service."}, {"role": "user", "content": asked}] for asked in "ab"]
+    whole = [{"messages": [*start, {"role": "assistant", "content": "Yes"}]} for start in starts]
+    for records in (whole, [{"history": start, "reply": "Yes"} for start in starts]):
+        assert [row["opening"] for row in read_generation(file("a.jsonl", records)).rows] == ["a", "b"]
+
+
+def test_a_second_text_is_not_taken_for_the_target(file):
+    path = file("a.jsonl", [{"instruction": "Translate this", "input": "Ein Hund", "output": "A dog"}])
+    with pytest.raises(InputError, match="generate reads one source"):
+        read_generation(path, Columns("instruction", "input"))
+    with pytest.raises(InputError, match="generate reads one source"):
+        list(read_inputs([path], ("text",), ("turns",), Columns("instruction", "input")))
