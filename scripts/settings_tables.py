@@ -7,19 +7,33 @@ import json
 import re
 from pathlib import Path
 
+from pydantic.fields import FieldInfo
+
 from keras_bert.layers.config import BertConfig
+from keras_bert.settings import Settings
 from keras_bert.tasks.generate import Generate
 from keras_bert.tasks.task import Task
-from keras_bert.training.settings import Execution, PretrainSettings
+from keras_bert.training.distill_settings import DistillSettings
+from keras_bert.training.settings import Execution, FinetuneSettings, PretrainSettings, RecordEvaluation, Training
+from keras_bert_pipelines import CorpusSettings, PrepareSettings, VocabSettings
+
+
+def _fields(cls: type[Settings], beyond: type[Settings] = Settings) -> dict[str, FieldInfo]:
+    return {key: field for key, field in cls.model_fields.items() if key not in beyond.model_fields}
+
 
 DOCS = Path(__file__).parents[1] / "docs"
 FIELDS = {
-    "model": BertConfig.model_fields,
-    "generate": {key: field for key, field in Generate.model_fields.items() if key not in Task.model_fields},
-    "execution": Execution.model_fields,
-    "pretrain": {
-        key: field for key, field in PretrainSettings.model_fields.items() if key not in Execution.model_fields
-    },
+    "model": _fields(BertConfig),
+    "corpus": _fields(CorpusSettings),
+    "vocab": _fields(VocabSettings, beyond=CorpusSettings),
+    "prepare": _fields(PrepareSettings, beyond=CorpusSettings),
+    "execution": _fields(Execution),
+    "pretrain": _fields(PretrainSettings, beyond=Execution),
+    "evaluate": _fields(RecordEvaluation),
+    "finetune": _fields(FinetuneSettings, beyond=Training),
+    "distill": _fields(DistillSettings, beyond=Training),
+    "generate": _fields(Generate, beyond=Task),
 }
 _TABLE = re.compile(r"(<!-- settings: (\w+) -->\n).*?(<!-- end of settings -->)", re.DOTALL)
 
