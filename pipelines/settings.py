@@ -10,6 +10,8 @@ from keras_bert_pipelines.corpus.settings import CorpusSettings
 
 
 class PrepareSettings(CorpusSettings):
+    """The `prepare` section of a config."""
+
     max_seq_length: int = Field(default=128, ge=8, le=32768, description="Tokens in a record, with [CLS] and [SEP].")
     dupe_factor: int = Field(
         default=10, ge=1, le=10_000, description="Passes over the training documents, each with other pairs and masks."

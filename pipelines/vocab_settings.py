@@ -6,6 +6,8 @@ from keras_bert_pipelines.corpus.settings import CorpusSettings
 
 
 class VocabSettings(CorpusSettings):
+    """The `vocab` section of a config."""
+
     size: int = pydantic.Field(
         default=30_522, ge=10, le=1_000_000, description="Entries in the vocabulary, with the five special tokens."
     )
