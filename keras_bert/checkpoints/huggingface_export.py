@@ -23,6 +23,7 @@ logger = logging.getLogger(__name__)
 
 _CLASS_PREFIXES = {"bert": "Bert", "distilbert": "DistilBert"}
 _MASKED_LM = ("masked_lm_transform/", "masked_lm_output/")
+_THRESHOLDS = ("threshold", "no_answer_threshold")
 # Every file by which transformers or we read a model. One left from an earlier model would be read as part of this.
 _MODEL_FILES = (
     *huggingface.SETTINGS_FILES,
@@ -68,14 +69,13 @@ def write_huggingface(folder: paths.PathLike, checkpoint: Checkpoint, *, overwri
     files = {name: (json.dumps(content, indent=2) + "\n").encode() for name, content in documents.items()}
     files[vocabulary_files.TOKENS_FILE] = vocabulary_files.encode(vocabulary.tokens)
     _write(folder, files, arrays)
-    if thresholds := [f"{key}={value}" for key, value in task.items() if "threshold" in key and value is not None]:
+    if thresholds := [f"{key}={task[key]}" for key in _THRESHOLDS if task.get(key) is not None]:
         logger.warning("transformers has no place for %s. Apply it to the scores yourself.", listed(thresholds))
     return {"architecture": architecture, "files": sorted([*files, huggingface.WEIGHTS])}
 
 
 def _check_target(folder: paths.PathLike, overwrite: bool) -> None:
-    if paths.exists(folder) and not paths.isdir(folder):
-        raise InputError("this is a file. Give a folder to write to.", path=folder)
+    paths.require_folder(folder)
     if any(paths.exists(paths.join(folder, name)) for name in (DESCRIPTION, "run.json", "manifest.json")):
         raise InputError("this folder holds another job's output. Export to a folder of its own.", path=folder)
     if not overwrite and (found := [name for name in _MODEL_FILES if paths.exists(paths.join(folder, name))]):
@@ -95,6 +95,8 @@ def _obstacle(config: BertConfig, task: Mapping[str, Any], family: str) -> str |
         return f"the head of the task '{name}'"
     if task.get("frozen"):
         return "a head on the last four layers (frozen)"
+    if name == "embed" and list(task.get("layers", [-1])) not in ([-1], [config.num_layers]):
+        return "embeddings from other layers than the last (layers)"
     if config.causal and (name in POOLED_TASKS or task.get("pooling") == "cls"):
         return "a left-to-right model that is summed up at its last token"
     if name in POOLED_TASKS and family == "bert" and config.pooler_activation != "tanh":

@@ -60,17 +60,34 @@ def check_answers(loader: Loader, folder: str, expected: Mapping[str, Arrays]) -
             found = {request.model_spec.signature_name: servable.answer(request) for request in read_warmup(folder)}
     except SessionError as error:
         raise ExportError(f"the export fails in the session loader: {error}") from error
-    return max(
-        _difference(f"{key} of {name}", found[name][key], value)
-        for name, outputs in expected.items()
-        for key, value in outputs.items()
-    )
+    return max(largest_difference(name, found[name], outputs) for name, outputs in expected.items())
 
 
-def _difference(name: str, found: np.ndarray, expected: np.ndarray) -> float:
-    if found.shape == expected.shape:
-        if expected.dtype.kind != "f" and np.array_equal(found, expected):
-            return 0.0
-        if expected.dtype.kind == "f" and np.allclose(found, expected, rtol=TOLERANCE, atol=TOLERANCE):
-            return float(np.abs(found - expected).max(initial=0))
-    raise ExportError(f"the export differs from the Keras model in {name}: {found!r} in place of {expected!r}.")
+def largest_difference(signature: str, found: Arrays, expected: Arrays) -> float:
+    """Of the numbers that are not whole. All else must be equal, but for the order of near-ties in a ranked list."""
+    largest = 0.0
+    for key, wanted in expected.items():
+        if found[key].shape != wanted.shape:
+            agrees = False
+        elif wanted.dtype.kind == "f":
+            agrees = np.allclose(found[key], wanted, rtol=TOLERANCE, atol=TOLERANCE)
+            largest = max(largest, float(np.abs(found[key] - wanted).max(initial=0)))
+        else:
+            agrees = bool(np.all((found[key] == wanted) | _near_ties(key, expected)))
+        if not agrees:
+            raise ExportError(
+                f"the export differs from the Keras model in {key} of {signature}: "
+                f"{found[key]!r} in place of {wanted!r}."
+            )
+    return largest
+
+
+def _near_ties(key: str, outputs: Arrays) -> np.ndarray | bool:
+    """The candidates that rounding may swap with a neighbour. The last one's is not listed, so it may always be one."""
+    stem = key.rpartition("_")[0]
+    scores = outputs.get(f"{stem}_score", outputs.get(f"{stem}_scores"))
+    if "candidate" not in stem or scores is None or scores.shape != outputs[key].shape:
+        return False
+    close = np.isclose(scores[..., :-1], scores[..., 1:], rtol=TOLERANCE, atol=np.finfo(np.float32).tiny)
+    edge = np.ones_like(scores[..., :1], bool)
+    return np.concatenate([close, edge], axis=-1) | np.concatenate([~edge, close], axis=-1)

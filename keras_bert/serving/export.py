@@ -118,6 +118,9 @@ def query(
     entries = [inputs] if isinstance(inputs, str | bytes | Mapping) else inputs
     rows = [{"text": entry} if isinstance(entry, str | bytes) else entry for entry in entries]
     names, step = sorted(signatures[signature].inputs), limits[signature]
+    if extra := [key for row in rows for key in row if key not in names]:
+        takes = f"{signature} takes {' and '.join(names)}, and not '{extra[0]}'"
+        raise InputError(f"{takes}. Leave it out, or choose a signature from {', '.join(known)}.", path=folder)
     requests = [predict_request(to_tensors(rows[at : at + step], names), signature) for at in range(0, len(rows), step)]
     with contextlib.ExitStack() as stack:
         loader = stack.enter_context(Loader())

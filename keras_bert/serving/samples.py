@@ -10,14 +10,6 @@ _LONG = (
     "ferry carried people and carts across. The new bridge, built of iron, still stands."
 )
 _TEXTS = ("Ada Lovelace wrote a wonderful book in London.", _LONG, "", "Naïve 你好 😀 [SEP] text")
-_TEXTS_OF_TASKS = {
-    "fill-mask": ("Paris is the [MASK] of France.", _LONG.replace("bridge", "[MASK]"), *_TEXTS[2:]),
-    "relation": (
-        "The <e1>flood</e1> followed the <e2>storm</e2>.",
-        f"<e1>Look</e1> <e2>here</e2>. {_LONG}",
-        *_TEXTS[2:],
-    ),
-}
 _OTHER_INPUTS: dict[str, Sequence[Any]] = {
     "text_pair": ("She wrote a book.", "There is a bridge.", "", "More"),
     "question": ("Who wrote a book?", "When was the flood?", "", "What?"),
@@ -31,5 +23,5 @@ _OTHER_INPUTS: dict[str, Sequence[Any]] = {
 
 def sample_rows(task: Task, names: Sequence[str]) -> list[dict[str, Any]]:
     """Rows of different lengths with the fields `names`. The first is fit to show."""
-    texts = _TEXTS_OF_TASKS.get(task.name, _TEXTS)
+    texts = (*task.sample_texts, *_TEXTS[len(task.sample_texts) :])
     return [{name: _OTHER_INPUTS.get(name, texts)[row] for name in names} for row in range(len(texts))]

@@ -1,6 +1,8 @@
 """Writes and checks one version of an export, in a local folder."""
 
 import contextlib
+import errno
+import os
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -40,6 +42,16 @@ def as_in_the_server() -> Iterator[None]:
         keras.config.set_dtype_policy(policy)
 
 
+@contextlib.contextmanager
+def _writing_into(folder: str) -> Iterator[None]:
+    """TensorFlow has errors of its own for a full disk. The draft `folder` will be gone, so name the one above."""
+    try:
+        yield
+    except tf.errors.OpError as error:
+        cause = error.message.strip().partition("\n")[0]
+        raise OSError(errno.EIO, f"the export could not be written ({cause})", os.path.dirname(folder)) from error
+
+
 def write_version(folder: str, predictor: Predictor, quantize: str | None, loader: Loader) -> dict[str, Any]:
     """Returns what `export` reports of it. With `quantize`, the predictor's weights are rounded too."""
     _refuse_broken_weights(predictor.model)
@@ -47,13 +59,15 @@ def write_version(folder: str, predictor: Predictor, quantize: str | None, loade
     run = predictor.task.answering(predictor.model, predictor.tokenizer.vocabulary)
     root.tokenizer, root.weights = predictor.tokenizer, Weights(predictor.model, run, int8=quantize == "int8")
     functions = signatures.build(predictor, root.weights.call)
-    tf.saved_model.save(root, folder, functions, tf.saved_model.SaveOptions(experimental_custom_gradients=False))
+    with _writing_into(folder):
+        tf.saved_model.save(root, folder, functions, tf.saved_model.SaveOptions(experimental_custom_gradients=False))
     meta_graph = _name_methods(folder)
     check.check_ops(meta_graph)
     check.check_outputs(meta_graph)
 
     warmup, expected = zip(*(_sample(predictor, name) for name in functions), strict=True)
-    requests.write_warmup(folder, warmup)
+    with _writing_into(folder):
+        requests.write_warmup(folder, warmup)
     predictor.tokenizer.vocabulary.save(paths.join(folder, "assets.extra"))
     limits = {name: signatures.max_rows(function.structured_outputs) for name, function in functions.items()}
     description = {

@@ -23,8 +23,7 @@ DEFAULT, TOKEN_IDS = "serving_default", "token_ids"
 
 def text_signatures(task: Task) -> dict[str, tuple[str, ...]]:
     """The inputs of each signature on raw strings. A server wants every input, so each option has its own."""
-    stand_in = getattr(task, "stand_in", None)
-    options = {name: (name,) if name == stand_in else (*task.inputs, name) for name in task.optional_inputs}
+    options = {name: (name,) if name == task.stand_in else (*task.inputs, name) for name in task.optional_inputs}
     return {DEFAULT: task.inputs} | options
 
 

@@ -35,15 +35,7 @@ class TokenIds:
         self._task, self._vocabulary, self._network = predictor.task, predictor.tokenizer.vocabulary, network
         self._shapes = {name: output.shape for name, output in predictor.model.output.items()}
         self.specs = list(self._task.request_specs(predictor.model).values())
-        # Inputs whose axis 1 lists what the model scores, if that is not its tokens, and the most entries that count.
-        self._lists: tuple[str, ...] = ()
-        self._width = self._task.max_seq_length
-        if "masked_lm_positions" in predictor.model.input:
-            self._lists, self._width = ("masked_lm_positions",), self._task.model_dump()["max_masks"]
-        elif "sentence_positions" in predictor.model.input:
-            self._lists, self._width = ("sentence_positions",), self._task.max_seq_length // 2
-        elif len(predictor.model.input["input_ids"].shape) == 3:
-            self._lists, self._width = TOKEN_INPUTS, self._task.model_dump()["max_choices"]
+        self._lists, self._width = self._task.scored_list
 
     def __call__(self, inputs: Tensors) -> Tensors:
         shapes = tf.stack([tf.shape(inputs[name]) for name in TOKEN_INPUTS])

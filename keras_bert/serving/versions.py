@@ -41,8 +41,7 @@ def _is_leftover(folder: str) -> bool:
 
 def choose(output: paths.PathLike, version: int | None, overwrite: bool) -> tuple[int, str]:
     """The number and the folder to write: by default the next version, and with `overwrite` the newest."""
-    if paths.exists(output) and not paths.isdir(output):
-        raise InputError("this is a file. Give a folder as --output.", path=output)
+    paths.require_folder(output)
     if is_finished(output):
         raise InputError("this is one version of an export. Give the folder above it as --output.", path=output)
     existing = versions(output)

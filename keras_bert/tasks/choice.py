@@ -80,6 +80,10 @@ class Choice(Task):
         logits = SplitChoices(dtype="float32")(scores, inputs["input_mask"])
         return keras.Model(inputs, {"logits": logits}, name=self.name)
 
+    @property
+    def scored_list(self) -> tuple[tuple[str, ...], int]:
+        return TOKEN_INPUTS, self.max_choices
+
     def decode(
         self, tokenizer: Tokenizer, inputs: Tensors, features: Tensors, outputs: Tensors
     ) -> dict[str, tf.Tensor]:

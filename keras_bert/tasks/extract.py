@@ -119,6 +119,10 @@ class Extract(Task):
         logits = stack.linear_head(stack.encode(inputs, inputs["sentence_positions"]), 1)[:, :, 0]
         return keras.Model(inputs, {"logits": logits}, name=self.name)
 
+    @property
+    def scored_list(self) -> tuple[tuple[str, ...], int]:
+        return ("sentence_positions",), self.max_seq_length // 2
+
     def decode(
         self, tokenizer: Tokenizer, inputs: Tensors, features: Tensors, outputs: Tensors
     ) -> dict[str, tf.Tensor]:

@@ -47,6 +47,10 @@ class FillMask(Task):
     main_metric = "accuracy"
     objective = Objective(_measure, {"loss": "masked_lm_weights", "accuracy": "masked_lm_weights"})
     needs_head = False
+    sample_texts = (
+        "Paris is the [MASK] of France.",
+        "A flood swept the old [MASK] away, and for six years a ferry did the work of the [MASK]. It is back.",
+    )
 
     max_masks: int = Field(16, gt=0, description="Masks that are filled in one text.")
     n_best: int = Field(0, ge=0, le=1000, description="Also give this many tokens for each mask, as `candidates`.")
@@ -93,6 +97,10 @@ class FillMask(Task):
         inputs = integer_inputs(*TOKEN_INPUTS, "masked_lm_positions")
         hidden = stack.hidden_states(inputs, inputs["masked_lm_positions"])[-1]
         return keras.Model(inputs, {"logits": stack.masked_lm_head(hidden)}, name="fill_mask")
+
+    @property
+    def scored_list(self) -> tuple[tuple[str, ...], int]:
+        return ("masked_lm_positions",), self.max_masks
 
     def decode(
         self, tokenizer: Tokenizer, inputs: Tensors, features: Tensors, outputs: Tensors

@@ -60,6 +60,10 @@ class Relation(SingleLabelTask):
 
     name = "relation"
     main_metric = "macro_f1"
+    sample_texts = (
+        "The <e1>flood</e1> followed the <e2>storm</e2>.",
+        "For six years after the flood of 1902, a <e2>ferry</e2> carried people and carts across the <e1>river</e1>.",
+    )
 
     @classmethod
     def read(cls, path: str, columns: Columns) -> Examples:

@@ -53,6 +53,8 @@ class Task(Settings, abc.ABC):
     """The model's inputs that no request has."""
     stand_in: ClassVar[str | None] = None
     """A list that a request may give in place of `text`."""
+    sample_texts: ClassVar[tuple[str, ...]] = ()
+    """Up to four texts that warm an export up and check it, if ordinary sentences will not do. The first is shown."""
     needs_head: ClassVar[bool] = True
     """Whether only a model that was trained for this task can answer it."""
 
@@ -74,6 +76,11 @@ class Task(Settings, abc.ABC):
     @classmethod
     def inherit(cls, stored: Mapping[str, Any], inferred: Mapping[str, Any]) -> dict[str, Any]:
         """The options to keep when training starts from a model that already serves this task."""
+        return {}
+
+    @classmethod
+    def implied(cls, given: Mapping[str, Any]) -> dict[str, Any]:
+        """The options that follow from those that a user gives for training."""
         return {}
 
     def weighed(self, rows: Sequence[Row]) -> Self:
@@ -145,6 +152,11 @@ class Task(Settings, abc.ABC):
         inputs = {name: value for name, value in model.input.items() if name not in self.training_inputs}
         return {name: tf.TensorSpec(value.shape, value.dtype, name) for name, value in inputs.items()}
 
+    @property
+    def scored_list(self) -> tuple[tuple[str, ...], int]:
+        """The model's inputs whose axis 1 lists what it scores, if that is not its tokens, and the most that count."""
+        return (), self.max_seq_length
+
     # From outputs to answers.
 
     @abc.abstractmethod
@@ -164,7 +176,7 @@ class Task(Settings, abc.ABC):
 
     def examine(self, predictor: "Predictor", rows: Sequence[Row], description: str) -> list[Answer]:
         """The answers to labelled examples that `score` reads. For most tasks they are those of `predict`."""
-        return predictor.predict_all(rows, description)
+        return predictor.predict(rows, progress=description)
 
     @abc.abstractmethod
     def verdict(self, row: Row, answer: Answer) -> Verdict:

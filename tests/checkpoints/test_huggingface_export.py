@@ -50,6 +50,8 @@ def test_labels_length_and_casing_travel(classifier, tmp_path, scheme):
         ({}, {"pooler_activation": "relu"}, "pooler with relu"),
         ({"frozen": True}, {}, "last four layers"),
         ({"name": "relation"}, {}, "task 'relation'"),
+        ({"name": "embed", "layers": [-2]}, {}, "other layers than the last"),
+        ({"name": "embed", "layers": [-2, -1]}, {}, "other layers than the last"),
         ({"name": "fill-mask"}, {}, "no fitting weights for masked_lm"),
     ],
 )
@@ -60,8 +62,9 @@ def test_what_transformers_cannot_express_is_refused_and_nothing_written(classif
 
 
 def test_a_threshold_that_stays_behind_is_reported(classifier, tmp_path, caplog):
-    write_huggingface(tmp_path / "out", changed(classifier, {"name": "multilabel", "threshold": 0.3}))
-    assert "threshold=0.3" in caplog.text
+    task = {"name": "multilabel", "threshold": 0.3, "tune_threshold": True}
+    write_huggingface(tmp_path / "out", changed(classifier, task))
+    assert "no place for threshold=0.3. " in caplog.text
 
 
 def test_overwriting_must_be_asked_for_and_leaves_nothing_of_the_earlier_model(classifier, tmp_path):

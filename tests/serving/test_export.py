@@ -97,6 +97,43 @@ def test_query_names_the_signatures_that_take_text(classifier):
         keras_bert.query(classifier.folder, ["good"], signature="token_ids")
 
 
+def test_query_refuses_an_input_that_its_signature_would_not_read(classifier):
+    with pytest.raises(keras_bert.InputError, match="takes text, and not 'text_pair'"):
+        keras_bert.query(classifier.folder, ["good", {"text": "good", "text_pair": "bad"}])
+
+
+@pytest.mark.parametrize(
+    ("key", "scores", "swappable"),
+    [
+        ("candidates_start", "candidates_score", True),
+        ("masks_candidate_tokens", "masks_candidate_scores", True),
+        ("entities_start", "entities_score", False),
+    ],
+)
+def test_the_check_lets_only_candidates_that_nearly_tie_change_places(key, scores, swappable):
+    expected = {key: np.int32([[0, 1, 2, 3, 4]]), scores: np.float32([[0.5, 2e-5, 2.000001e-5, 1e-5, 1e-6]])}
+
+    def passes(*order):
+        try:
+            return check.largest_difference("serving_default", expected | {key: np.int32([order])}, expected) == 0
+        except check.ExportError:
+            return False
+
+    assert passes(0, 1, 2, 3, 4) and passes(0, 2, 1, 3, 4) == swappable
+    assert not passes(1, 0, 2, 3, 4) and not passes(0, 1, 3, 2, 4)
+
+
+def test_a_disk_that_fails_under_tensorflow_is_named_and_leaves_no_version(classifier, tmp_path, run_cli, monkeypatch):
+    def fail(*arguments):
+        raise tf.errors.UnknownError(None, None, "variables.data; Input/output error\nand its trace")
+
+    monkeypatch.setattr(signatures, "build", lambda *_: {})
+    monkeypatch.setattr(tf.saved_model, "save", fail)
+    outcome = run_cli("export", "--model", classifier.model, "--output", tmp_path)
+    assert outcome.status == 2 and f"{tmp_path}: the export could not be written" in outcome.stderr
+    assert not list(tmp_path.iterdir())
+
+
 def test_the_check_refuses_what_the_server_could_not_run_or_batch(classifier):
     def graph():
         return read_saved_model(classifier.folder).meta_graphs[0]
