@@ -4,7 +4,7 @@ import importlib.resources
 import os
 import posixpath
 import reprlib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, TypeVar
 
 import pydantic
@@ -122,6 +122,12 @@ def validate(cls: type[S], values: Mapping[str, Any], path: paths.PathLike | Non
             setting, cause = "", f"{key} is missing"
         place = values.places.get(key, Place()) if isinstance(values, Placed) else Place()
         raise InputError(f"{setting}{cause}.", path=place.path or path, line=place.line) from error
+
+
+def refuse_newer(stored: Collection[str], known: Collection[str], path: paths.PathLike | None) -> None:
+    """A file that we wrote holds a name that we do not know only if a later release wrote it."""
+    if unknown := [name for name in stored if name not in known]:
+        raise InputError(f"this names '{unknown[0]}', which this release lacks. Upgrade keras-bert-kit.", path=path)
 
 
 def load_settings(cls: type[S], section: str, config: Config, overrides: Mapping[str, Any]) -> S:

@@ -3,14 +3,21 @@
 from keras_bert.checkpoints.checkpoint import Checkpoint
 from keras_bert.errors import InputError
 from keras_bert.layers.config import BertConfig
-from keras_bert.settings import validate
+from keras_bert.settings import refuse_newer, validate
 from keras_bert.storage import paths
 from keras_bert.storage.arrays import read_arrays, write_arrays
 from keras_bert.storage.stamped import read_stamped, write_stamped
+from keras_bert.text import vocabulary_files
 from keras_bert.text.vocabulary import Vocabulary
 
 DESCRIPTION = "model.json"
 WEIGHTS = "weights.safetensors"
+FILES = (
+    DESCRIPTION,
+    WEIGHTS,
+    vocabulary_files.TOKENS_FILE,
+    vocabulary_files.settings_path(vocabulary_files.TOKENS_FILE),
+)
 FORMAT_VERSION = 1
 
 
@@ -38,6 +45,11 @@ def read_model_folder(folder: paths.PathLike) -> Checkpoint:
     task = description["task"]
     if task is not None and not (isinstance(task, dict) and isinstance(task.get("name"), str)):
         raise InputError("the task in this file has no name. Restore it from a good copy.", path=path)
+    if isinstance(description["config"], dict):
+        refuse_newer(description["config"], BertConfig.model_fields, path)
+    for name in FILES:  # Without its settings a vocabulary would load, with a guess at its normalisation.
+        if not paths.exists(paths.join(folder, name)):
+            raise InputError("this file is missing. Copy the whole folder again.", path=paths.join(folder, name))
     vocabulary = Vocabulary.load(folder)
     if vocabulary.sha256 != description["vocabulary_sha256"]:
         raise InputError("vocab.txt is not the one that this model was trained with. Restore it.", path=folder)

@@ -160,7 +160,9 @@ def _build_graph(checkpoint: Checkpoint, depth: int, attention: bool) -> Callabl
 
     from keras_bert.models.stack import TOKEN_INPUTS, EncoderStack, integer_inputs
     from keras_bert.models.weights import named_weights
+    from keras_bert.tasks.backend import require_tensorflow
 
+    require_tensorflow()
     stack = EncoderStack(checkpoint.config.model_copy(update={"num_layers": depth}))
     inputs = integer_inputs(*TOKEN_INPUTS)
     network = keras.Model(inputs, stack.hidden_states(inputs))

@@ -11,7 +11,7 @@ from keras_bert.readers.choice import choice_columns
 from keras_bert.readers.collecting import Cells, collect, texts_of
 from keras_bert.readers.columns import given, report, text_columns
 from keras_bert.readers.examples import INFERRED, Columns, Examples
-from keras_bert.readers.formats import locate, open_table, read_table
+from keras_bert.readers.formats import is_pipe, locate, open_table, read_table
 from keras_bert.readers.generation import as_pairs, source_converter
 from keras_bert.readers.qa import question_columns
 from keras_bert.readers.summaries import article_column, document_of
@@ -135,6 +135,23 @@ def read_inputs(
     has them. `words`, `sentences` and `turns` stand in for `text`: a row has the one or the other.
     """
     return (row for source in _sources(paths) for row in _rows_of(source, names, optional, columns))
+
+
+def with_shared_columns(paths: Sequence[PathLike], columns: Columns) -> Iterator[tuple[str, Columns]]:
+    """Each file, with the text columns that were named for another table if it has them too. Numbers do not carry."""
+    text, pair = (None if str(name).isdecimal() else name for name in (columns.text, columns.text_pair))
+    named = Columns(text, pair)
+    for source in _sources(paths):
+        shares = named != INFERRED and not is_pipe(source) and _has_columns(source, named)
+        yield source or "-", named if shares else INFERRED
+
+
+def _has_columns(path: str | None, columns: Columns) -> bool:
+    try:
+        with open_table(path, columns, plain=True) as table:
+            return any([given(table, columns.text), given(table, columns.text_pair)])
+    except InputError:  # It lacks one of them, or is no table. Reading it will tell of any other fault.
+        return False
 
 
 def texts_by_file(paths: Sequence[PathLike], columns: Columns) -> Iterator[tuple[Iterator[str], bool]]:

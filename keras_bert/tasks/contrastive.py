@@ -32,4 +32,4 @@ def _measure(batch: Tensors, outputs: Tensors) -> Tensors:
     return {"loss": tf.where(batch["scored"] > 0, ranking, matching)}
 
 
-CONTRASTIVE = Objective(_measure, {"loss": "weights"})
+CONTRASTIVE = Objective(_measure, {"loss": "weights"}, compares_rows=True)

@@ -45,6 +45,8 @@ class LabelledTask(Task):
     def weighed(self, rows: Sequence[Row]) -> Self:
         if self.label_weights:
             return self.model_copy(update={"class_weights": True})
+        if not self.class_weights:
+            return self
         values = (row[self.label_field] for row in rows)
         counts = collections.Counter(one for value in values for one in ([value] if isinstance(value, str) else value))
         weights = (self.balancing_weight(counts, label, len(rows)) if counts[label] else 1.0 for label in self.labels)

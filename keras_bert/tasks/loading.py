@@ -7,9 +7,10 @@ from keras_bert.checkpoints.checkpoint import Checkpoint
 from keras_bert.checkpoints.loading import load_checkpoint
 from keras_bert.errors import InputError
 from keras_bert.models.stack import EncoderStack
-from keras_bert.settings import gather, validate
+from keras_bert.settings import gather, refuse_newer, validate
 from keras_bert.storage.paths import PathLike
-from keras_bert.tasks.catalogue import task_class
+from keras_bert.tasks.backend import require_tensorflow
+from keras_bert.tasks.catalogue import TASKS, task_class
 from keras_bert.tasks.predictor import Predictor
 from keras_bert.tasks.task import Task
 from keras_bert.text.tokenizer import Tokenizer
@@ -38,6 +39,9 @@ def stored_task(checkpoint: Checkpoint, name: str | None, options: Mapping[str, 
             "this model is an encoder without a task. Fine-tune it first, or give --task fill-mask or --task embed.",
             path=checkpoint.source,
         )
+    if name == stored_name:
+        refuse_newer([name], TASKS, checkpoint.source)
+        refuse_newer(stored, task_class(name).model_fields, checkpoint.source)
     cls = task_class(name)
     if cls.needs_head and name != stored_name:
         raise InputError(f"this model has no head for {name}. Run `finetune {name}` first.", path=checkpoint.source)
@@ -53,6 +57,7 @@ def load(model: PathLike, task: str | None = None, **options: Any) -> Predictor:
         task: What to do with it. By default, the task that it was fine-tuned for.
         **options: Options of the task that replace the stored ones, such as `max_seq_length`.
     """
+    require_tensorflow()
     checkpoint = load_checkpoint(model)
     chosen = stored_task(checkpoint, task, options)
     network = chosen.build(EncoderStack(checkpoint.config, frozen=chosen.frozen))

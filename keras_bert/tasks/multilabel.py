@@ -1,8 +1,8 @@
 """Any number of labels for a text or a pair of texts."""
 
 import collections
-from collections.abc import Sequence
-from typing import Self
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
 
 import numpy as np
 import tensorflow as tf
@@ -30,11 +30,15 @@ class Multilabel(LabelledTask, SequenceTask):
     label_field = "labels"
 
     threshold: float = Field(0.5, ge=0, le=1, description="A label applies if its score is above this.")
-    tune_threshold: bool = Field(True, description="Let `finetune` choose the threshold with the best micro-F1 on dev.")
+    tune_threshold: bool = Field(True, description="Unless a threshold is given, choose the best one on dev.")
 
     @classmethod
     def read(cls, path: str, columns: Columns) -> Examples:
         return read_multilabel(path, columns)
+
+    @classmethod
+    def implied(cls, given: Mapping[str, Any]) -> dict[str, Any]:
+        return {"tune_threshold": False} if "threshold" in given else {}
 
     @staticmethod
     def balancing_weight(counts: collections.Counter[str], label: str, examples: int) -> float:

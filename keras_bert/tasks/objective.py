@@ -18,10 +18,12 @@ class Objective:
         measure: From a batch and the model's outputs, the values of each name, one for each of its weights.
         weights: For each name, the field of the batch that weighs its values. Padding weighs 0. Because weights come
             from the data, the trainer knows every denominator before the first micro-batch runs.
+        compares_rows: Whether a row's value depends on the others that are computed with it, and so on the split.
     """
 
     measure: Callable[[Tensors, Tensors], Tensors]
     weights: Mapping[str, str]
+    compares_rows: bool = False
 
     @property
     def losses(self) -> list[str]:

@@ -1,7 +1,7 @@
 """Extractive question answering: a span of the context, or none."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import keras
@@ -54,11 +54,15 @@ class QuestionAnswering(Task):
     no_answer_threshold: float | None = Field(
         None, description="Give no answer if `no_answer_margin` is above this. Unset, every question gets an answer."
     )
-    tune_threshold: bool = Field(True, description="Let `finetune` choose the threshold with the best F1 on dev.")
+    tune_threshold: bool = Field(True, description="Unless a threshold is given, choose the best one on dev.")
 
     @classmethod
     def read(cls, path: str, columns: Columns) -> Examples:
         return read_qa(path, columns)
+
+    @classmethod
+    def implied(cls, given: Mapping[str, Any]) -> dict[str, Any]:
+        return {"tune_threshold": False} if "no_answer_threshold" in given else {}
 
     @classmethod
     def infer(cls, examples: Examples) -> dict[str, Any]:

@@ -1,7 +1,8 @@
 """Fine-tuning batches: bucketed by length into a few shapes, in an order that depends on the seed and step alone."""
 
+import functools
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import tensorflow as tf
@@ -10,6 +11,7 @@ from keras_bert.errors import InputError
 from keras_bert.tasks.task import Row, Task
 from keras_bert.text.tokenizer import Tokenizer
 from keras_bert.training.devices import Worker
+from keras_bert.training.step import Foreknowledge
 
 logger = logging.getLogger(__name__)
 
@@ -18,9 +20,21 @@ _MOST_BUCKETS = 5
 _TINY_SHAPE_COST, _TINY_WIDTH = 150_000, 128
 
 
-def _join(parts: Sequence[np.ndarray]) -> np.ndarray:
-    shape = np.max([part.shape for part in parts], axis=0)
-    return np.concatenate([np.pad(part, [(0, 0), *((0, n) for n in (shape - part.shape)[1:])]) for part in parts])
+def lay(target: np.ndarray, source: np.ndarray) -> None:
+    """Copy what the two have in common. Whatever else either holds is padding."""
+    common = tuple(slice(min(sizes)) for sizes in zip(target.shape, source.shape, strict=True))
+    target[common] = source[common]
+
+
+def joined(parts: Sequence[Mapping[str, np.ndarray]]) -> dict[str, np.ndarray]:
+    """The parts of each array one after another, padded with zeros to the widest."""
+    arrays = {}
+    for name, first in parts[0].items():
+        shapes = np.array([part[name].shape for part in parts])
+        arrays[name] = np.zeros((shapes[:, 0].sum(), *shapes.max(axis=0)[1:]), first.dtype)
+        for target, part in zip(np.split(arrays[name], np.cumsum(shapes[:-1, 0])), parts, strict=True):
+            lay(target, part[name])
+    return arrays
 
 
 def training_arrays(task: Task, tokenizer: Tokenizer, rows: Sequence[Row]) -> tuple[dict[str, np.ndarray], int]:
@@ -36,7 +50,7 @@ def training_arrays(task: Task, tokenizer: Tokenizer, rows: Sequence[Row]) -> tu
             "%s of %s training examples were cut to fit %s. Allow more tokens to keep more of them.",
             *(f"{truncated:,}", f"{len(rows):,}", lengths),
         )
-    arrays = {name: _join([part[name] for part in parts]) for name in parts[0]}
+    arrays = joined(parts)
     task.review(arrays, tokenizer.vocabulary)
     return task.packed(arrays), truncated
 
@@ -84,6 +98,9 @@ class BucketedBatches:
         self.widths = bucket_widths(lengths, passes, shape_cost, 1 if one_shape else _MOST_BUCKETS)
         self._buckets = np.searchsorted(self.widths, lengths)
         self.steps_per_epoch = -(-len(mask) // batch_size)
+        self.steps = epochs * self.steps_per_epoch
+        token_ids = np.union1d(np.unique(arrays["input_ids"]), [0])  # 0 fills short batches.
+        self.known = Foreknowledge(token_ids, several_shapes=len(self.widths) > 1)
 
     def _epoch(self, epoch: int) -> list[np.ndarray]:
         random = np.random.default_rng([self._seed, epoch])
@@ -93,31 +110,32 @@ class BucketedBatches:
             order[index * self._batch_size :][: self._batch_size] for index in random.permutation(self.steps_per_epoch)
         ]
 
-    def batches(self, step: int, worker: Worker) -> Iterator[dict[str, np.ndarray]]:
-        """One worker's rows of each batch from `step` on, without end. Rows of zeros fill up the one short batch."""
+    def _share(self, entries: np.ndarray, worker: Worker) -> list[np.ndarray]:
+        """One worker's rows of each array. Rows of zeros fill up the one short batch."""
         share = self._batch_size // worker[1]
-        epoch, skip = divmod(step, self.steps_per_epoch)
-        while True:
-            for entries in self._epoch(epoch)[skip:]:
-                width, own = self.widths[self._buckets[entries].max()], entries[worker[0] * share :][:share]
-                batch = {}
-                for name, values in self._arrays.items():
-                    chosen = values[own, ..., :width] if name in self._token_fields else values[own]
-                    batch[name] = np.zeros((share, *chosen.shape[1:]), chosen.dtype)
-                    batch[name][: len(own)] = chosen
-                yield batch
-            epoch, skip = epoch + 1, 0
+        width, own = self.widths[self._buckets[entries].max()], entries[worker[0] * share :][:share]
+        batch = []
+        for name, values in self._arrays.items():
+            chosen = values[own, ..., :width] if name in self._token_fields else values[own]
+            batch.append(np.zeros((share, *chosen.shape[1:]), chosen.dtype))
+            batch[-1][: len(own)] = chosen
+        return batch
 
     def dataset(self, step: int, worker: Worker) -> tf.data.Dataset:
-        width = self.widths[0] if len(self.widths) == 1 else None
-        signature = {
-            name: tf.TensorSpec(
-                (self._batch_size // worker[1], *values.shape[1:-1], width)
-                if name in self._token_fields
-                else (self._batch_size // worker[1], *values.shape[1:]),
-                values.dtype,
-            )
-            for name, values in self._arrays.items()
-        }
-        dataset = tf.data.Dataset.from_generator(lambda: self.batches(step, worker), output_signature=signature)
-        return dataset.prefetch(4)
+        """One worker's rows of each batch from `step` on, without end."""
+        share, width = self._batch_size // worker[1], self.widths[0] if len(self.widths) == 1 else None
+        order = functools.lru_cache(1)(self._epoch)
+
+        def assemble(step: np.ndarray) -> list[np.ndarray]:
+            epoch, index = divmod(int(step), self.steps_per_epoch)
+            return self._share(order(epoch)[index], worker)
+
+        def fetch(step: tf.Tensor) -> dict[str, tf.Tensor]:
+            parts = tf.numpy_function(assemble, [step], [tf.as_dtype(one.dtype) for one in self._arrays.values()])
+            for part, (name, values) in zip(parts, self._arrays.items(), strict=True):
+                axes = (*values.shape[1:-1], width) if name in self._token_fields else values.shape[1:]
+                part.set_shape((share, *axes))
+            return dict(zip(self._arrays, parts, strict=True))
+
+        # Not `from_generator`: its iterator calls Python as it is destroyed, when the callback may be gone already.
+        return tf.data.Dataset.range(step, np.iinfo(np.int64).max // 2).map(fetch).prefetch(4)

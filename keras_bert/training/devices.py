@@ -10,6 +10,7 @@ import keras
 import tensorflow as tf
 
 from keras_bert.errors import InputError
+from keras_bert.tasks.backend import require_tensorflow
 from keras_bert.training.allocator import keep_freed_memory
 from keras_bert.training.precision import best_precision
 from keras_bert.training.settings import Training
@@ -30,6 +31,7 @@ class Devices:
     @classmethod
     def open(cls, settings: Training) -> Self:
         """Call this before anything else uses TensorFlow: clusters and virtual devices are fixed at its start."""
+        require_tensorflow()
         name = choose_strategy(settings)
         if name != "tpu" and not tf.config.get_visible_devices("GPU"):
             keep_freed_memory()

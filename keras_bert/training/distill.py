@@ -9,33 +9,33 @@ from typing import Any
 import numpy as np
 
 from keras_bert.checkpoints.checkpoint import Checkpoint
+from keras_bert.checkpoints.folder import is_model_folder
 from keras_bert.checkpoints.loading import load_checkpoint
 from keras_bert.errors import InputError
 from keras_bert.layers.config import BertConfig
 from keras_bert.readers import Columns, read_inputs
+from keras_bert.readers.inputs import with_shared_columns
 from keras_bert.settings import Config, gather, validate
 from keras_bert.storage import paths
 from keras_bert.tasks.catalogue import task_class
-from keras_bert.tasks.loading import describe, make_task, stored_task
+from keras_bert.tasks.loading import make_task, stored_task
 from keras_bert.tasks.predictor import Predictor
 from keras_bert.tasks.task import Row, Task
 from keras_bert.text.tokenizer import Tokenizer
-from keras_bert.training.batches import BucketedBatches, cost_of_a_shape, training_arrays
+from keras_bert.training.batches import joined, training_arrays
 from keras_bert.training.devices import Devices
 from keras_bert.training.distill_lessons import LESSONS, objective
 from keras_bert.training.distill_models import with_states
 from keras_bert.training.distill_settings import DistillSettings
-from keras_bert.training.distill_teacher import Teacher, joined, standardise
-from keras_bert.training.finetune import default_epochs, default_rate, rows_checksum, without_foreign_head
-from keras_bert.training.run_folder import RunFolder
-from keras_bert.training.sampling import hold_out
-from keras_bert.training.start import model_identity, new_model, stored_model
-from keras_bert.training.task_run import train_task
+from keras_bert.training.distill_teacher import Teacher, standardise, teacher_name
+from keras_bert.training.finetune import default_rate, without_foreign_head
+from keras_bert.training.identity import Identity, model_checksums, rows_checksum
+from keras_bert.training.run_folder import TEACHER_OUTPUTS, RunFolder
+from keras_bert.training.start import new_model, refuse_replacing, stored_model
+from keras_bert.training.task_run import epoch_batches, train_and_dev, train_task, with_epochs
 from keras_bert.training.trainer import Trainer
 
 logger = logging.getLogger(__name__)
-
-_OWN_CACHE = "teacher-outputs"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -52,21 +52,26 @@ class _Job:
     devices: Devices
 
     def run(self, output: paths.PathLike, cache: paths.PathLike | None, overwrite: bool) -> dict[str, Any]:
-        task, start, settings, devices = self.task, self.start, self.settings, self.devices
-        teacher = Teacher(self.teacher, stored_task(self.teacher, None, {}), settings.hidden_layers)
-        identity = {
-            "the job": "distill",
-            "the teacher": teacher.name,
-            "the training examples": rows_checksum(self.labelled),
-            "the unlabelled examples": rows_checksum(self.unlabelled),
-            "the development examples": rows_checksum(self.dev),
-            **describe(task),
-            **model_identity(start),
-            **settings.decisive(),
+        inputs = {
+            "teacher": teacher_name(self.teacher, stored_task(self.teacher, None, {}), self.settings.hidden_layers),
+            "train": rows_checksum(self.labelled),
+            "unlabelled": rows_checksum(self.unlabelled),
+            "dev": rows_checksum(self.dev),
+            **model_checksums(self.start),
         }
-        folder = RunFolder(output, identity, chief=devices.is_chief, overwrite=overwrite)
-        if result := folder.finished_result():
-            return result
+        sections = {"model": self.start.config, "task": self.task, "training": self.settings}
+        identity = Identity(f"distill {self.task.name}", inputs, sections)
+        folder = RunFolder(output, identity, chief=self.devices.is_chief, overwrite=overwrite)
+        own_cache = paths.join(folder.path, TEACHER_OUTPUTS)
+        try:
+            return folder.finished_result() or self._train(folder, own_cache if cache is None else cache)
+        finally:
+            if cache is None and self.devices.is_chief and is_model_folder(folder.path):
+                paths.remove(own_cache)
+
+    def _train(self, folder: RunFolder, cache: paths.PathLike) -> dict[str, Any]:
+        task, start, settings, devices = self.task.weighed(self.labelled), self.start, self.settings, self.devices
+        teacher = Teacher(self.teacher, stored_task(self.teacher, None, {}), settings.hidden_layers)
         with devices.building(settings.seed):
             width = self.teacher.config.hidden_size
             network, trained = with_states(
@@ -75,16 +80,15 @@ class _Job:
         if start.weights:
             start.restore(network)
         tokenizer = Tokenizer(start.vocabulary)
-        arrays, truncated = self._arrays(tokenizer)
-        epochs = settings.epochs or default_epochs(len(arrays["input_ids"]), settings.batch_size)
-        settings = settings.model_copy(update={"epochs": epochs})
-        folder.begin(model=start.config, distill=settings, task=task)
+        arrays, truncated = self._arrays(task, tokenizer)
+        settings = with_epochs(settings, arrays)
+        folder.begin(model=start.config, distill=settings, task=self.task)
+        devices.mean(0)  # No worker writes the teacher's outputs into a folder that the chief has yet to claim.
 
-        own_cache = paths.join(folder.path, _OWN_CACHE)
-        batches = self._batches(arrays, teacher, own_cache if cache is None else cache, epochs)
+        batches = epoch_batches(*self._with_lessons(arrays, teacher, cache), start.config, settings, devices)
         computed = teacher.computed
         del teacher  # Training may need its memory.
-        trainer = Trainer(trained, objective(task, settings), devices, settings, epochs * batches.steps_per_epoch)
+        trainer = Trainer(trained, objective(task, settings), devices, settings, batches.steps, known=batches.known)
         predictor = Predictor(task, tokenizer, network)
         counts = {
             "train_examples": len(self.labelled),
@@ -94,29 +98,26 @@ class _Job:
             "teacher_computed": computed,
             "parameters": network.count_params(),
         }
-        result = train_task(
+        return train_task(
             trainer, predictor, start, batches, dev=self.dev, patience=settings.patience, folder=folder, counts=counts
         )
-        if cache is None and devices.is_chief:
-            paths.remove(own_cache)
-        return result
 
-    def _arrays(self, tokenizer: Tokenizer) -> tuple[dict[str, np.ndarray], int]:
+    def _arrays(self, task: Task, tokenizer: Tokenizer) -> tuple[dict[str, np.ndarray], int]:
         """The task's arrays, in which the labels of unlabelled rows weigh 0, and how many rows were truncated."""
-        placeholder = LESSONS[self.task.name].placeholder
-        filled = [{**row, **placeholder(self.task, row)} for row in self.unlabelled]
-        made = [training_arrays(self.task, tokenizer, rows) for rows in (self.labelled, filled) if rows]
+        filled = [{**row, **LESSONS[task.name].placeholder(task, row)} for row in self.unlabelled]
+        made = [training_arrays(task, tokenizer, rows) for rows in (self.labelled, filled) if rows]
         parts, counts = zip(*made, strict=True)
         if filled:
             parts[-1]["weights"][...] = 0
-        return {name: joined([part[name] for part in parts]) for name in parts[0]}, sum(counts)
+        return joined(parts), sum(counts)
 
-    def _batches(
-        self, arrays: dict[str, np.ndarray], teacher: Teacher, cache: paths.PathLike, epochs: int
-    ) -> BucketedBatches:
-        lesson, vocabulary = LESSONS[self.task.name], self.start.vocabulary
-        same = self.teacher.vocabulary == vocabulary
-        outputs = teacher.outputs(arrays if same else self._arrays(Tokenizer(self.teacher.vocabulary))[0], cache)
+    def _with_lessons(
+        self, arrays: dict[str, np.ndarray], teacher: Teacher, cache: paths.PathLike
+    ) -> tuple[dict[str, np.ndarray], list[str]]:
+        """`arrays` and what the teacher says of them, and the names of those whose last axis runs over tokens."""
+        lesson, vocabulary, theirs = LESSONS[self.task.name], self.start.vocabulary, self.teacher.vocabulary
+        asked = arrays if theirs == vocabulary else self._arrays(self.task, Tokenizer(theirs))[0]
+        outputs = teacher.outputs(asked, cache)
         sequences = arrays["input_mask"].max(axis=-1) > 0
         lessons = {
             "teacher_logits": outputs["logits"].swapaxes(1, 2) if lesson.by_token else outputs["logits"],
@@ -127,15 +128,7 @@ class _Job:
             standardise(outputs["states"], sequences)
             lessons["teacher_states"] = outputs["states"]
         token_fields = [*self.task.token_fields, *["teacher_logits"] * lesson.by_token]
-        return BucketedBatches(
-            arrays | lessons,
-            [*token_fields, "taught"] if "weights" in token_fields else token_fields,
-            batch_size=self.settings.batch_size,
-            epochs=epochs,
-            seed=self.settings.seed,
-            one_shape=self.devices.name == "tpu",
-            shape_cost=cost_of_a_shape(self.start.config.hidden_size),
-        )
+        return arrays | lessons, [*token_fields, "taught"] if "weights" in token_fields else token_fields
 
 
 def _student(
@@ -153,7 +146,7 @@ def _student_task(teacher: Checkpoint, start: Checkpoint, options: Mapping[str, 
     taught, positions = stored_task(teacher, None, {}), min(teacher.config.max_positions, start.config.max_positions)
     inherited = taught.model_dump(exclude={"frozen", "class_weights", "label_weights"})
     inherited["max_seq_length"] = min(taught.max_seq_length, positions)
-    task = make_task(type(taught), inherited | dict(options), positions)
+    task = make_task(type(taught), inherited | taught.implied(options) | dict(options), positions)
     for key in ("labels", "offset", "scale"):
         if getattr(task, key, None) != getattr(taught, key, None):
             raise InputError(f"a student takes its {key} from the teacher. Drop that setting.")
@@ -168,7 +161,7 @@ def _student_task(teacher: Checkpoint, start: Checkpoint, options: Mapping[str, 
     return task
 
 
-def _read_unlabelled(task: Task, files: Sequence[paths.PathLike], dev: Sequence[Row]) -> list[Row]:
+def _read_unlabelled(task: Task, files: Sequence[tuple[paths.PathLike, Columns]], dev: Sequence[Row]) -> list[Row]:
     """Rows that are also development examples go: the teacher would tell the student their answers."""
 
     def content(row: Row) -> str:
@@ -176,7 +169,7 @@ def _read_unlabelled(task: Task, files: Sequence[paths.PathLike], dev: Sequence[
         fields = (row.get(name) or "" for name in (*task.inputs, *task.optional_inputs))
         return "".join("".join(map("".join, fields)).split())
 
-    rows = list(read_inputs(files, task.inputs, task.optional_inputs))
+    rows = [row for file, columns in files for row in read_inputs([file], task.inputs, task.optional_inputs, columns)]
     filled = [row for row in rows if content(row)]
     held_out = set(map(content, dev))
     kept: list[Row] = [row for row in filled if content(row) not in held_out]
@@ -184,7 +177,7 @@ def _read_unlabelled(task: Task, files: Sequence[paths.PathLike], dev: Sequence[
         message = "Left out %d empty unlabelled row(s), and %d that are among the development examples."
         logger.warning(message, len(rows) - len(filled), len(filled) - len(kept))
     if not kept:
-        raise InputError("no unlabelled text is left to learn from. Check the file.", path=files[0])
+        raise InputError("no unlabelled text is left to learn from. Check the file.", path=files[0][0])
     return kept
 
 
@@ -212,9 +205,10 @@ def distill(
         unlabelled: Files, folders or globs of inputs, as `predict` reads them.
         dev: The labelled file that chooses the epoch. By default, a part of `train` is held out for that.
         teacher_cache: A folder that keeps the teacher's outputs for other runs.
-        columns: Which columns of the labelled files to read. By default they are inferred.
+        columns: Which columns to read. By default they are inferred. Beside labelled files, an unlabelled one takes
+            them only if it has columns of these names.
         config: The name of a shipped config, or a YAML file.
-        overwrite: Discard a run that `output` holds.
+        overwrite: Discard another run that `output` holds, or this one if it has finished.
         **settings: Keys of the `distill`, `task` and `model` sections, which win over `config`.
 
     Returns:
@@ -223,10 +217,9 @@ def distill(
     files = [unlabelled] if isinstance(unlabelled, str | os.PathLike) else list(unlabelled)
     if train is None and not files:
         raise InputError("give examples to learn from: --train, --unlabelled, or both.")
-    if os.path.realpath(teacher) == os.path.realpath(output):
-        raise InputError("the student would replace its teacher. Choose another output.", path=output)
-    if teacher_cache is not None and paths.exists(teacher_cache) and not paths.isdir(teacher_cache):
-        raise InputError("this is a file. Give a folder as --teacher-cache.", path=teacher_cache)
+    refuse_replacing(teacher, output, "its teacher")
+    if teacher_cache is not None:
+        paths.require_folder(teacher_cache)
     source = load_checkpoint(teacher)
     if (name := (source.task or {}).get("name")) not in LESSONS:
         found = f"the task {name}" if name else "no task"
@@ -237,17 +230,17 @@ def distill(
     start = _student(model, source, values["model"], output)
     task = _student_task(source, start, values["task"])
 
-    def read(path: paths.PathLike | None) -> list[Row]:
-        return [] if path is None else list(task.conform(task.read(os.fspath(path), columns or Columns())).rows)
+    named = columns or Columns()
 
-    labelled, dev_rows = read(train), read(dev)
-    if labelled and dev is None:
-        labelled, dev_rows = hold_out(task, labelled, job.dev_share)
-        logger.info("Holding out %s labelled examples to choose the best epoch.", f"{len(dev_rows):,}")
-    if job.patience and not dev_rows:
-        raise InputError("early stopping needs development examples. Give --dev, or --train and a larger dev_share.")
-    task = task.weighed(labelled)
-    texts = _read_unlabelled(task, files, dev_rows) if files else []
+    def read(path: paths.PathLike | None) -> Sequence[Row] | None:
+        return None if path is None else task.conform(task.read(os.fspath(path), named)).rows
+
+    labelled, dev_rows = train_and_dev(task, read(train) or [], read(dev), job)
+    texts: list[Row] = []
+    if files:
+        alone = train is None and dev is None
+        sources = [(file, named) for file in files] if alone else list(with_shared_columns(files, named))
+        texts = _read_unlabelled(task, sources, dev_rows)
     layers = min(job.hidden_layers, start.config.num_layers, source.config.num_layers) if job.hidden_weight else 0
     rate = job.learning_rate or default_rate(start.config, frozen=False)
     job = job.model_copy(update={"learning_rate": rate, "hidden_layers": layers})

@@ -17,9 +17,10 @@ from keras_bert.storage import paths
 from keras_bert.storage.arrays import read_arrays, write_arrays
 from keras_bert.tasks import graph
 from keras_bert.tasks.task import Task
+from keras_bert.training.batches import joined, lay
 from keras_bert.training.distill_lessons import Arrays
 from keras_bert.training.distill_models import with_states
-from keras_bert.training.start import model_identity
+from keras_bert.training.identity import model_checksums
 
 logger = logging.getLogger(__name__)
 
@@ -28,10 +29,11 @@ _TOKENS_IN_A_FILE = 32_768
 _SAMPLE = 4096
 
 
-def _lay(target: np.ndarray, source: np.ndarray) -> None:
-    """Copy what the two have in common. Whatever else either holds is padding."""
-    common = tuple(slice(min(sizes)) for sizes in zip(target.shape, source.shape, strict=True))
-    target[common] = source[common]
+def teacher_name(checkpoint: Checkpoint, task: Task, layers: int) -> str:
+    """Tells a teacher and its layers from any other, wherever its folder lies and whatever settings are added later."""
+    config = checkpoint.config.model_dump(exclude_defaults=True)
+    described = [model_checksums(checkpoint), config, task.name, task.frozen, layers]
+    return hashlib.sha256(json.dumps(described, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def _key(entry: Sequence[np.ndarray]) -> bytes:
@@ -67,14 +69,12 @@ class Teacher:
     """A fine-tuned model that gives `logits` and the `states` of `layers` layers.
 
     Attributes:
-        name: Tells this teacher and its layers from any other, wherever its folder lies.
         computed: How many entries `outputs` did not find in the cache.
     """
 
     def __init__(self, checkpoint: Checkpoint, task: Task, layers: int) -> None:
-        described = [FORMAT_VERSION, model_identity(checkpoint), task.name, task.frozen, layers]
-        self.name, self.computed = hashlib.sha256(json.dumps(described).encode()).hexdigest()[:16], 0
-        self._source = checkpoint.source
+        self._shelf = f"{teacher_name(checkpoint, task, layers)}-v{FORMAT_VERSION}"
+        self._source, self.computed = checkpoint.source, 0
         plain, model = with_states(task, checkpoint.config, layers)
         checkpoint.restore(plain, complete=True)
         self._specs = {name: tf.TensorSpec(value.shape, value.dtype) for name, value in model.input.items()}
@@ -82,7 +82,7 @@ class Teacher:
 
     def outputs(self, arrays: Arrays, cache: paths.PathLike) -> dict[str, np.ndarray]:
         """The outputs for each entry of `arrays`. What the folder `cache` lacks is computed and added to it."""
-        inputs, folder = {name: arrays[name] for name in sorted(self._specs)}, paths.join(cache, self.name)
+        inputs, folder = {name: arrays[name] for name in sorted(self._specs)}, paths.join(cache, self._shelf)
         keys = [_key(entry) for entry in zip(*inputs.values(), strict=True)]
         wanted = collections.defaultdict(list)
         for index, key in enumerate(keys):
@@ -95,7 +95,7 @@ class Teacher:
             for place, key in enumerate(stored["keys"]):
                 for index in wanted.pop(key.tobytes(), ()):
                     for name, result in results.items():
-                        _lay(result[index], stored[name][place])
+                        lay(result[index], stored[name][place])
 
         for stored in _stored(folder):
             take(stored)
@@ -121,7 +121,7 @@ class Teacher:
             for part in _parts(file, sizes, scale * graph.TOKENS_IN_A_CHUNK):
                 cut = {name: inputs[name][part, ..., : max(lengths[part[0]], 1)] for name in TOKEN_INPUTS}
                 answers.append(self._answer({name: values[part] for name, values in inputs.items()} | cut))
-            yield file, {name: joined([answer[name] for answer in answers]) for name in answers[0]}
+            yield file, joined(answers)
 
     def _answer(self, inputs: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
         outputs = {name: value.numpy() for name, value in self._run(inputs).items()}
@@ -133,15 +133,6 @@ class Teacher:
                 "this teacher's outputs are not finite. Train it again at a lower rate.", path=self._source
             )
         return outputs
-
-
-def joined(parts: Sequence[np.ndarray]) -> np.ndarray:
-    """The parts one after another, padded with zeros to the widest."""
-    widths = np.max([part.shape for part in parts], axis=0)[1:]
-    result = np.zeros((sum(map(len, parts)), *widths), parts[0].dtype)
-    for target, part in zip(np.split(result, np.cumsum([len(part) for part in parts])), parts, strict=False):
-        _lay(target, part)
-    return result
 
 
 def _stored(folder: str) -> Iterator[Arrays]:

@@ -95,11 +95,13 @@ def evaluate(
         if task or report:
             raise InputError("these are pre-training records, which take neither --task nor --report.", path=data)
         return _evaluate_records(model, data, limit, options)
-    if report is not None and paths.exists(report) and not paths.isdir(report):
-        raise InputError("this is a file. Give a folder for the report.", path=report)
+    if report is not None:
+        paths.require_folder(report)
     predictor = load(model, task, **options)
     rows = predictor.task.conform(predictor.task.read(data, columns or Columns())).rows[:limit]
-    answers = predictor.answer_all(rows)
+    if report is not None:
+        paths.require_writable(report)
+    answers = predictor.task.examine(predictor, rows, "Evaluating")
     scores = predictor.task.score(rows, answers)
     if report is not None:
         from keras_bert.tasks.report import write_report

@@ -1,7 +1,6 @@
 """The `finetune` job."""
 
 import dataclasses
-import hashlib
 import itertools
 import json
 import logging
@@ -26,37 +25,26 @@ from keras_bert.tasks.predictor import Predictor
 from keras_bert.tasks.task import Row, Task
 from keras_bert.text.tokenizer import Tokenizer
 from keras_bert.text.vocabulary import Vocabulary
-from keras_bert.training.batches import BucketedBatches, cost_of_a_shape, training_arrays
+from keras_bert.training.batches import training_arrays
 from keras_bert.training.devices import Devices
+from keras_bert.training.identity import Identity, model_checksums, rows_checksum
+from keras_bert.training.loop import DivergedError
 from keras_bert.training.run_folder import RunFolder
-from keras_bert.training.sampling import few_shots, hold_out
+from keras_bert.training.sampling import few_shots
 from keras_bert.training.settings import FinetuneSettings
-from keras_bert.training.start import model_identity, new_model, stored_model
-from keras_bert.training.task_run import train_task
+from keras_bert.training.start import new_model, stored_model
+from keras_bert.training.task_run import epoch_batches, train_and_dev, train_task, with_epochs
 from keras_bert.training.trainer import Trainer
 
 logger = logging.getLogger(__name__)
 
 _RATE_BY_WIDTH = {128: 3e-4, 256: 2e-4, 512: 1e-4, 768: 3e-5}
-_EPOCHS, _MOST_EPOCHS, _FEWEST_STEPS = 3, 30, 500
 
 
 def default_rate(config: BertConfig, frozen: bool) -> float:
     if frozen:
         return 2e-3
     return next((rate for width, rate in _RATE_BY_WIDTH.items() if config.hidden_size <= width), 2e-5)
-
-
-def default_epochs(examples: int, batch_size: int) -> int:
-    """The paper's 3, and more where those would be too few steps for training to settle."""
-    return min(max(_EPOCHS, round(_FEWEST_STEPS / -(-examples // batch_size))), _MOST_EPOCHS)
-
-
-def rows_checksum(rows: Sequence[Row]) -> str:
-    digest = hashlib.sha256()
-    for row in rows:
-        digest.update(json.dumps(row, sort_keys=True).encode())
-    return f"{len(rows)} with checksum {digest.hexdigest()[:12]}"
 
 
 def without_foreign_head(start: Checkpoint, task: Task) -> Checkpoint:
@@ -78,6 +66,17 @@ def new_weight_factors(network: keras.Model, start: Checkpoint, settings: Finetu
     return {name: factor for name in named_weights(network) if name not in start.weights}
 
 
+def _check_rivals(task: str, settings: FinetuneSettings, replicas: int) -> None:
+    """For a loss that compares the rows of a batch, and so sees only those of one micro-batch on one device."""
+    rows = settings.batch_size // (replicas * settings.accumulation_steps)
+    way_out = "Raise batch_size, or save memory with recompute=true in place of accumulation_steps."
+    if rows < 2:
+        raise InputError(f"{task} learns by comparing the examples in a device's micro-batch, which has one. {way_out}")
+    if rows < settings.batch_size:
+        message = "%s compares only the %d examples in a device's micro-batch, not all %d. More teach it more. %s"
+        logger.warning(message, task, rows, settings.batch_size, way_out)
+
+
 @dataclasses.dataclass(frozen=True)
 class _Job:
     """A fine-tuning job with everything read and checked."""
@@ -89,19 +88,14 @@ class _Job:
     devices: Devices
 
     def run(self, output: paths.PathLike, settings: FinetuneSettings, overwrite: bool) -> dict[str, Any]:
-        identity = {
-            "the job": "finetune",
-            "the training examples": rows_checksum(self.train),
-            "the development examples": rows_checksum(self.dev),
-            **describe(self.task),
-            **model_identity(self.start),
-            **settings.decisive(),
-        }
+        inputs = {"train": rows_checksum(self.train), "dev": rows_checksum(self.dev), **model_checksums(self.start)}
+        sections = {"model": self.start.config, "task": self.task, "training": settings}
+        identity = Identity(f"finetune {self.task.name}", inputs, sections)
         folder = RunFolder(output, identity, chief=self.devices.is_chief, overwrite=overwrite)
         if result := folder.finished_result():
             return result
         if settings.sweep_rates or settings.sweep_seeds:
-            return self._sweep(folder, settings, overwrite)
+            return self._sweep(folder, settings)
         return self._train(folder, settings)
 
     def _train(self, folder: RunFolder, settings: FinetuneSettings) -> dict[str, Any]:
@@ -109,17 +103,8 @@ class _Job:
         rows = few_shots(self.task, self.train, settings.shots, settings.seed) if settings.shots else self.train
         task, tokenizer = self.task.weighed(rows), Tokenizer(start.vocabulary)
         arrays, truncated = training_arrays(task, tokenizer, rows)
-        epochs = settings.epochs or default_epochs(len(arrays["input_ids"]), settings.batch_size)
-        settings = settings.model_copy(update={"epochs": epochs})
-        batches = BucketedBatches(
-            arrays,
-            task.token_fields,
-            batch_size=settings.batch_size,
-            epochs=epochs,
-            seed=settings.seed,
-            one_shape=devices.name == "tpu",
-            shape_cost=cost_of_a_shape(start.config.hidden_size),
-        )
+        settings = with_epochs(settings, arrays)
+        batches = epoch_batches(arrays, task.token_fields, start.config, settings, devices)
         with devices.building(settings.seed):
             network = task.build(EncoderStack(start.config, recompute=settings.recompute, frozen=task.frozen))
         if not network.trainable_weights:
@@ -129,23 +114,31 @@ class _Job:
         folder.begin(model=start.config, finetune=settings, task=self.task)
 
         factors = new_weight_factors(network, start, settings)
-        trainer = Trainer(network, task.objective, devices, settings, epochs * batches.steps_per_epoch, factors)
+        trainer = Trainer(network, task.objective, devices, settings, batches.steps, factors, batches.known)
         predictor = Predictor(task, tokenizer, network)
         counts = {"train_examples": len(rows), "dev_examples": len(self.dev), "truncated": truncated}
         return train_task(
             trainer, predictor, start, batches, dev=self.dev, patience=settings.patience, folder=folder, counts=counts
         )
 
-    def _sweep(self, folder: RunFolder, settings: FinetuneSettings, overwrite: bool) -> dict[str, Any]:
+    def _trial(self, sweep: RunFolder, settings: FinetuneSettings, rate: float | None, seed: int) -> dict[str, Any]:
+        """The result of one run of a sweep. One that diverges has no `dev` scores."""
+        chosen = {"learning_rate": rate, "seed": seed}
+        trial = validate(FinetuneSettings, settings.model_dump() | chosen | {"sweep_rates": (), "sweep_seeds": ()})
+        try:
+            return self.run(paths.join(sweep.path, "sweep", f"rate-{rate:g}-seed-{seed}"), trial, overwrite=False)
+        except DivergedError:
+            logger.warning("The loss is not finite at the rate %g with the seed %d. The sweep goes on.", rate, seed)
+            return chosen | {"dev": None}
+
+    def _sweep(self, folder: RunFolder, settings: FinetuneSettings) -> dict[str, Any]:
         folder.begin(model=self.start.config, finetune=settings, task=self.task)
-        results: list[dict[str, Any]] = []
+        self.devices.mean(0)  # No worker looks for trials before the chief has deleted those of an earlier sweep.
         rates, seeds = settings.sweep_rates or [settings.learning_rate], settings.sweep_seeds or [settings.seed]
-        for rate, seed in itertools.product(rates, seeds):
-            trial = {"learning_rate": rate, "seed": seed, "sweep_rates": (), "sweep_seeds": ()}
-            output = paths.join(folder.path, "sweep", f"rate-{rate:g}-seed-{seed}")
-            result = self.run(output, validate(FinetuneSettings, settings.model_dump() | trial), overwrite)
-            results.append(result | {"output": output})  # A finished trial may have moved with its sweep.
-        best = max(results, key=lambda result: self.task.merit(result["dev"]))
+        results = [self._trial(folder, settings, rate, seed) for rate, seed in itertools.product(rates, seeds)]
+        if not (finished := [result for result in results if result["dev"] is not None]):
+            raise InputError("the loss is not finite in any trial. Give lower --sweep-rates.", path=folder.path)
+        best = max(finished, key=lambda result: self.task.merit(result["dev"]))
         trials = [{key: result[key] for key in ("learning_rate", "seed", "dev")} for result in results]
         result = best | {"output": folder.path, "sweep": trials}
         if self.devices.is_chief:
@@ -205,7 +198,7 @@ def finetune(
             one from its examples, as the `vocab` section of `config` says.
         columns: Which columns of a table to read. By default they are inferred.
         config: The name of a shipped config, or a YAML file.
-        overwrite: Discard a run that `output` holds.
+        overwrite: Discard another run that `output` holds, or this one if it has finished.
         **settings: Keys of the `finetune`, `task` and `model` sections, which win over `config`.
 
     Returns:
@@ -225,16 +218,14 @@ def finetune(
     options = cls.infer(examples)
     if start.task and start.task["name"] == cls.name:
         options |= cls.inherit(start.task, options)
-    chosen = make_task(cls, options | values["task"], start.config.max_positions)
+    chosen = make_task(cls, options | cls.implied(values["task"]) | values["task"], start.config.max_positions)
+    if chosen.objective.compares_rows:
+        _check_rivals(task, job, devices.replicas)
     rows = chosen.conform(examples).rows
-    if dev_examples is not None:
-        train_rows, dev_rows = list[Row](rows), list[Row](chosen.conform(dev_examples).rows)
-    else:
-        train_rows, dev_rows = hold_out(chosen, rows, job.dev_share)
-        held_out = f"Holding out {len(dev_rows):,} of {len(rows):,} examples to choose the best epoch."
-        logger.info(held_out if dev_rows else "No examples are held out, so the last epoch is kept.")
-    if not dev_rows and (job.patience or job.sweep_rates or job.sweep_seeds):
-        raise InputError("sweeps and early stopping need development examples. Give --dev, or a larger dev_share.")
+    given = None if dev_examples is None else chosen.conform(dev_examples).rows
+    train_rows, dev_rows = train_and_dev(chosen, rows, given, job)
+    if not dev_rows and (job.sweep_rates or job.sweep_seeds):
+        raise InputError("a sweep needs development examples. Give --dev, or a larger dev_share.")
     job = job.model_copy(update={"learning_rate": job.learning_rate or default_rate(start.config, chosen.frozen)})
     start = chosen.starting_point(without_foreign_head(start, chosen))
     return _Job(chosen, start, train_rows, dev_rows, devices).run(output, job, overwrite)

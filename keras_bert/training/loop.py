@@ -26,6 +26,10 @@ from keras_bert.training.trainer import Logs, Trainer
 logger = logging.getLogger(__name__)
 
 
+class DivergedError(InputError):
+    """The loss is no longer finite."""
+
+
 class Phase(NamedTuple):
     """The steps up to `end`, and a worker's share of their batches from any one of those steps on."""
 
@@ -94,6 +98,12 @@ class Loop:
                     board.flush()
         return monitor.speed
 
+    def leave_if_asked(self) -> None:
+        """Call this once the model is stored. A signal in the last step lets the run finish, but no other begin."""
+        if self._devices.mean(self._stop.received is not None) > 0:
+            logger.info("Stopped just as %s was finished.", self._folder.path)
+            self._stop.leave()
+
     def _resume(self) -> None:
         if latest := self._folder.latest():
             model, state = latest
@@ -117,13 +127,15 @@ class Loop:
             raise RuntimeError(f"The data ended at step {self._trainer.step}, before step {phase.end}.")
 
     def _next_boundary(self, step: int) -> int:
-        intervals = (self._validation.every, self._settings.checkpoint_every)
+        intervals = [self._validation.every, self._settings.checkpoint_every]
+        if self._settings.steps_per_execution is None:
+            intervals.append(self._settings.log_every)
         return min(self._end, *((step // every + 1) * every for every in intervals))
 
     def _after_execution(self, logs: Logs) -> None:
         trainer, settings, step = self._trainer, self._settings, self._trainer.step
         if logs["halted"]:
-            raise InputError(
+            raise DivergedError(
                 f"the loss or its gradient is not finite in step {step + 1}. The state before that step is in "
                 f"{self._save(keep=None)}. Start a new run from it or an earlier checkpoint with --model, "
                 "at a lower learning_rate."

@@ -19,10 +19,11 @@ from keras_bert.storage.paths import PathLike
 from keras_bert.tasks.objective import pretraining
 from keras_bert.training.devices import Devices
 from keras_bert.training.heldout import HeldOutRecords
+from keras_bert.training.identity import Identity, model_checksums
 from keras_bert.training.loop import Loop, Phase
 from keras_bert.training.run_folder import RunFolder
 from keras_bert.training.settings import PretrainSettings
-from keras_bert.training.start import model_identity, new_model, stored_model
+from keras_bert.training.start import new_model, stored_model
 from keras_bert.training.trainer import Trainer
 
 logger = logging.getLogger(__name__)
@@ -94,7 +95,7 @@ def pretrain(
         model: Start from this model, and not from new weights.
         vocab: The vocabulary of records from other tools. By default, the model's.
         config: The name of a shipped config, or a YAML file.
-        overwrite: Discard a run that `output` holds.
+        overwrite: Discard another run that `output` holds, or this one if it has finished.
         **settings: Keys of the `pretrain` and `model` sections, which win over `config`.
 
     Returns:
@@ -117,8 +118,8 @@ def pretrain(
         raise InputError("causal=true and masking=left_to_right go together. Set both or neither.")
     job = job.model_copy(update={"learning_rate": job.learning_rate or _default_rate(start)})
 
-    fingerprints = [records.fingerprint[:12] for records in sets]
-    identity = {"the job": "pretrain", "the records": fingerprints, **model_identity(start), **job.decisive()}
+    inputs = {"records": [records.fingerprint[:12] for records in sets], **model_checksums(start)}
+    identity = Identity("pretrain", inputs, {"model": start.config, "training": job})
     folder = RunFolder(output, identity, chief=devices.is_chief, overwrite=overwrite)
     if result := folder.finished_result():
         return result
@@ -135,8 +136,10 @@ def pretrain(
     trainer = Trainer(network, pretraining(sentence_labels), devices, job, job.steps)
     validation = HeldOutRecords(trainer, dict(zip(ends, sets, strict=True)), job)
     phases = [_phase(end, first, records, job) for end, first, records in zip(ends, [0, *ends], sets, strict=False)]
+    loop = Loop(trainer, folder, start, validation)
     with naming_corrupt_shards():
-        speed = Loop(trainer, folder, start, validation).run(phases)
+        speed = loop.run(phases)
     result = {"output": folder.path, "steps": trainer.step, **validation.latest, **speed}
     folder.finish(dataclasses.replace(start, weights=weight_values(network)), result)
+    loop.leave_if_asked()
     return result

@@ -1,6 +1,6 @@
 """The settings of training jobs."""
 
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, model_validator
 
@@ -20,7 +20,12 @@ class Execution(Settings):
     xla: bool = Field(True, description="Compile the step. Without it a very short run starts sooner.")
     accumulation_steps: int = Field(1, ge=1, description="Split each device's batch into this many micro-batches.")
     recompute: bool = Field(False, description="Recompute each block in the backward pass, to save memory.")
-    steps_per_execution: int = Field(1, ge=1, description="Steps that run without returning to Python.")
+    steps_per_execution: int | None = Field(
+        None,
+        ge=1,
+        description="Steps that run without returning to Python. By default 1, but a quarter of a second's worth "
+        "where a task trains on one device.",
+    )
     checkpoint_every: int = Field(1000, ge=1, description="Steps between checkpoints.")
     checkpoint_minutes: float = Field(15, gt=0, description="Save sooner if this much time has passed.")
     keep_checkpoints: int = Field(2, ge=1, description="How many of the newest checkpoints stay.")
@@ -48,10 +53,6 @@ class Training(Execution):
     layer_decay: float = Field(1.0, gt=0, le=1, description="Each block's rate, as a share of the next one's.")
     seed: int = Field(0, ge=0, lt=2**32, description="Decides new weights, dropout and the order of the data.")
 
-    def decisive(self) -> dict[str, Any]:
-        """The settings that a resumed run must keep."""
-        return self.model_dump(mode="json", exclude=set(Execution.model_fields))
-
 
 class PretrainSettings(Training):
     steps: int = Field(100_000, ge=1, description="Optimiser steps, over all phases.")
@@ -71,14 +72,22 @@ class PretrainSettings(Training):
         return self
 
 
-class FinetuneSettings(Training):
+class EpochTraining(Training):
+    """For the jobs that pass over examples, and keep the best epoch."""
+
     epochs: int | None = Field(None, ge=1, description="Passes over the data. By default 3, and more for small files.")
-    new_learning_rate: PositiveFloat | None = Field(
-        None, description="The peak rate of the weights that `--model` lacks. By default, `learning_rate`."
-    )
     patience: int | None = Field(None, ge=1, description="Stop after this many epochs without a better dev score.")
     dev_share: float = Field(
-        0.1, ge=0, lt=1, description="Without `--dev`, hold this share out. With 0, the last epoch is kept."
+        0.1,
+        ge=0,
+        lt=1,
+        description="Without `--dev`, hold this share of `--train` out. With 0, the last epoch is kept.",
+    )
+
+
+class FinetuneSettings(EpochTraining):
+    new_learning_rate: PositiveFloat | None = Field(
+        None, description="The peak rate of the weights that `--model` lacks. By default, `learning_rate`."
     )
     shots: int | None = Field(None, ge=1, description="Train on only this many examples of each class.")
     sweep_rates: tuple[PositiveFloat, ...] = Field((), description="Try each of these rates, and keep the best on dev.")

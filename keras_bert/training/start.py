@@ -2,11 +2,8 @@
 
 import dataclasses
 import os
-import zlib
 from collections.abc import Mapping
 from typing import Any
-
-import numpy as np
 
 from keras_bert.checkpoints.checkpoint import Checkpoint
 from keras_bert.checkpoints.loading import load_checkpoint
@@ -15,6 +12,7 @@ from keras_bert.layers.config import BertConfig
 from keras_bert.settings import validate
 from keras_bert.storage import paths
 from keras_bert.text.vocabulary import Vocabulary
+from keras_bert.training.run_folder import WORK
 
 _FREE_TO_CHANGE = ("dropout", "attention_dropout", "causal", "initializer_range")
 
@@ -27,10 +25,14 @@ def new_model(vocabulary: Vocabulary, values: Mapping[str, Any]) -> Checkpoint:
     return Checkpoint(config, vocabulary, {})
 
 
-def stored_model(model: paths.PathLike, values: Mapping[str, Any], output: paths.PathLike) -> Checkpoint:
+def refuse_replacing(model: paths.PathLike, output: paths.PathLike, role: str) -> None:
     source, target = os.path.realpath(model), os.path.realpath(output)
-    if source == target or source.startswith((f"{target}/checkpoints/", f"{target}/sweep/")):
-        raise InputError("training would replace the model that it starts from. Choose another output.", path=output)
+    if source == target or f"{source}/".startswith(tuple(f"{target}/{name}/" for name in WORK)):
+        raise InputError(f"training would replace {role}. Choose another output.", path=output)
+
+
+def stored_model(model: paths.PathLike, values: Mapping[str, Any], output: paths.PathLike) -> Checkpoint:
+    refuse_replacing(model, output, "the model that it starts from")
     start = load_checkpoint(model)
     config = validate(BertConfig, start.config.model_dump() | dict(values))
     for key in values:
@@ -41,15 +43,3 @@ def stored_model(model: paths.PathLike, values: Mapping[str, Any], output: paths
                 path=model,
             )
     return dataclasses.replace(start, config=config)
-
-
-def model_identity(start: Checkpoint) -> dict[str, Any]:
-    """What a resumed run must find unchanged. It goes by content, so folders may move."""
-    checksum = 0
-    for name in sorted(start.weights):
-        checksum = zlib.crc32(np.ascontiguousarray(start.weights[name]).view(np.uint8).data, checksum)
-    return {
-        "the vocabulary": f"{start.vocabulary.sha256[:12]} {'uncased' if start.vocabulary.lowercase else 'cased'}",
-        "the starting model": f"checksum {checksum:08x}" if start.weights else "new",
-        **start.config.model_dump(),
-    }

@@ -1,18 +1,78 @@
 """Training a task's model epoch by epoch, for the jobs that keep the best one."""
 
-from collections.abc import Sequence
-from typing import Any
+import logging
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
 
 from keras_bert.checkpoints.checkpoint import Checkpoint
+from keras_bert.errors import InputError
+from keras_bert.layers.config import BertConfig
 from keras_bert.models.weights import weight_values
 from keras_bert.tasks.loading import describe
 from keras_bert.tasks.predictor import Predictor
-from keras_bert.tasks.task import Row
-from keras_bert.training.batches import BucketedBatches
+from keras_bert.tasks.task import Row, Task
+from keras_bert.training.batches import BucketedBatches, cost_of_a_shape
+from keras_bert.training.devices import Devices
 from keras_bert.training.loop import Loop, Phase
 from keras_bert.training.run_folder import RunFolder
+from keras_bert.training.sampling import hold_out
 from keras_bert.training.selection import BestEpoch
+from keras_bert.training.settings import EpochTraining
 from keras_bert.training.trainer import Trainer
+
+logger = logging.getLogger(__name__)
+
+_EPOCHS, _MOST_EPOCHS, _FEWEST_STEPS = 3, 30, 500
+
+E = TypeVar("E", bound=EpochTraining)
+
+
+def default_epochs(examples: int, batch_size: int) -> int:
+    """The paper's 3, and more where those would be too few steps for training to settle."""
+    return min(max(_EPOCHS, round(_FEWEST_STEPS / -(-examples // batch_size))), _MOST_EPOCHS)
+
+
+def with_epochs(settings: E, arrays: Mapping[str, np.ndarray]) -> E:
+    epochs = settings.epochs or default_epochs(len(arrays["input_ids"]), settings.batch_size)
+    return settings.model_copy(update={"epochs": epochs})
+
+
+def train_and_dev(
+    task: Task, rows: Sequence[Row], dev: Sequence[Row] | None, settings: EpochTraining
+) -> tuple[Sequence[Row], Sequence[Row]]:
+    """The labelled examples to train on, and those that choose the epoch: `dev`, or else a part of `rows`."""
+    train = rows
+    if dev is None and rows:
+        train, dev = hold_out(task, rows, settings.dev_share)
+        if dev:
+            logger.info("Holding out %s of %s examples to choose the best epoch.", f"{len(dev):,}", f"{len(rows):,}")
+    if not dev and settings.patience:
+        raise InputError("early stopping needs development examples. Give --dev, or --train and a larger dev_share.")
+    if not dev:
+        logger.info("No examples are held out, so the last epoch is kept.")
+    return train, dev or []
+
+
+def epoch_batches(
+    arrays: Mapping[str, np.ndarray],
+    token_fields: Sequence[str],
+    config: BertConfig,
+    settings: EpochTraining,
+    devices: Devices,
+) -> BucketedBatches:
+    """`settings` come from `with_epochs`."""
+    assert settings.epochs
+    return BucketedBatches(
+        arrays,
+        token_fields,
+        batch_size=settings.batch_size,
+        epochs=settings.epochs,
+        seed=settings.seed,
+        one_shape=devices.name == "tpu",
+        shape_cost=cost_of_a_shape(config.hidden_size),
+    )
 
 
 def train_task(
@@ -29,7 +89,8 @@ def train_task(
     """Train, store the predictor's model at its best epoch, and return the job's result, with `counts` in it."""
     best = BestEpoch(predictor, dev, batches.steps_per_epoch, patience)
     description = Checkpoint(start.config, start.vocabulary, {}, describe(predictor.task))
-    speed = Loop(trainer, folder, description, best).run([Phase(trainer.total_steps, batches.dataset)])
+    loop = Loop(trainer, folder, description, best)
+    speed = loop.run([Phase(trainer.total_steps, batches.dataset)])
     task, scores, best_epoch = best.restore_best()
     result = {
         "output": folder.path,
@@ -43,4 +104,5 @@ def train_task(
         **speed,
     }
     folder.finish(Checkpoint(start.config, start.vocabulary, weight_values(predictor.model), describe(task)), result)
+    loop.leave_if_asked()
     return result

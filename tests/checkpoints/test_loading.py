@@ -39,12 +39,30 @@ def test_a_model_folder_gives_back_what_was_written(checkpoint, tmp_path, scheme
         ("model.json", lambda data: data[:-10], "not valid JSON"),
         ("model.json", lambda data: json.dumps(json.loads(data) | {"format_version": 99}).encode(), "Upgrade"),
         ("model.json", lambda data: json.dumps(json.loads(data) | {"task": "classify"}).encode(), "task"),
+        ("model.json", lambda data: data.replace(b'"causal"', b'"rotary"'), r"model\.json: .*'rotary'.*Upgrade"),
     ],
 )
 def test_a_damaged_model_folder_is_refused(folder, name, damage, message):
     (folder / name).write_bytes(damage((folder / name).read_bytes()))
     with pytest.raises(InputError, match=message):
         load_checkpoint(folder)
+
+
+@pytest.mark.parametrize("name", ["weights.safetensors", "vocab.txt", "vocab.settings.json"])
+def test_a_missing_file_is_named_and_nothing_is_guessed(folder, name):
+    (folder / name).unlink()
+    with pytest.raises(InputError, match=f"{name}: this file is missing"):
+        load_checkpoint(folder)
+
+
+@pytest.mark.parametrize(("task", "unknown"), [({"name": "rank"}, "rank"), ({"calibrated": True}, "calibrated")])
+def test_a_task_of_a_later_release_asks_for_that_release_and_leaves_its_encoder(checkpoint, tmp_path, task, unknown):
+    from keras_bert.tasks.loading import load
+
+    write_model_folder(tmp_path / "later", dataclasses.replace(checkpoint, task=checkpoint.task | task))
+    with pytest.raises(InputError, match=f"later: .*'{unknown}'.*Upgrade"):
+        load(tmp_path / "later")
+    assert load(tmp_path / "later", "embed").task.name == "embed"
 
 
 @pytest.mark.parametrize(

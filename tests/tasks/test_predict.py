@@ -68,10 +68,17 @@ def test_an_input_of_the_wrong_form_is_named(inputs, message, predictor):
         (["--set", "max_seq_length=65"], "this model has 64 positions"),
         (["--set", "max_seq_lenght=8"], "Did you mean 'max_seq_length'?"),
         (["--limit", 0], "Give a limit of 1 or more"),
-        (["--report", __file__], "Give a folder for the report"),
+        (["--report", __file__], "this is a file. Give a folder"),
     ],
 )
 def test_evaluate_refuses_a_mistake_with_its_way_out(flags, message, tmp_path, run_cli, model):
     (tmp_path / "dev.csv").write_text("text,label\ngood,pos\nso so,meh\n")
     outcome = run_cli("evaluate", "--model", model, "--data", tmp_path / "dev.csv", *flags)
     assert (outcome.status, outcome.stdout) == (2, "") and message in outcome.stderr
+
+
+def test_a_report_that_cannot_be_written_is_refused_before_the_evaluation(run_cli, model, monkeypatch):
+    monkeypatch.setattr("keras_bert.tasks.classify.Classify.examine", lambda *_: pytest.fail("it was evaluated"))
+    data = model.parent / "train.jsonl"
+    outcome = run_cli("evaluate", "--model", model, "--data", data, "--report", data / "report")
+    assert outcome.status == 2 and "cannot be written" in outcome.stderr

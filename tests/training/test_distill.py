@@ -16,7 +16,7 @@ from keras_bert.training import distill_lessons
 from keras_bert.training.callbacks import Monitor
 from keras_bert.training.distill_models import spaced_layers, with_states
 from keras_bert.training.distill_settings import DistillSettings
-from keras_bert.training.distill_teacher import Teacher, standardise
+from keras_bert.training.distill_teacher import Teacher, standardise, teacher_name
 
 STUDENT = {"hidden_size": 16, "num_layers": 1, "num_heads": 2, "intermediate_size": 32, "max_positions": 64}
 QUICK = {"xla": False, "precision": "float32", "learning_rate": 5e-3, "batch_size": 16}
@@ -96,7 +96,20 @@ def test_the_cache_serves_any_order_and_padding_and_only_its_own_teacher(teacher
         file.write_bytes(file.read_bytes()[:-5])
     assert computed(["good"]) == 1 and "damaged" in caplog.text
     other = dataclasses.replace(model, weights=model.weights | {"head/dense/bias": np.float32([1, 0])})
-    assert Teacher(other, predictor.task, layers=1).name != tutor.name
+    stranger = Teacher(other, predictor.task, layers=1)
+    stranger.outputs(predictor.task.features_of(tokenizer, [{"text": "good"}]), tmp_path)
+    assert stranger.computed == 1
+
+
+def test_a_teacher_keeps_its_name_when_a_later_release_adds_a_setting(teacher):
+    class LaterConfig(keras_bert.BertConfig):
+        rotary: bool = False
+
+    model = read_model_folder(teacher)
+    configs = [model.config, *(LaterConfig(**dict(model.config), rotary=flag) for flag in (False, True))]
+    task = stored_task(model, None, {})
+    today, later, changed = (teacher_name(dataclasses.replace(model, config=one), task, 1) for one in configs)
+    assert today == later != changed
 
 
 def test_a_student_learns_its_teachers_scores_from_unlabelled_text(teacher, tmp_path, run_cli, caplog):
@@ -114,6 +127,8 @@ def test_a_student_learns_its_teachers_scores_from_unlabelled_text(teacher, tmp_
     assert np.mean((found - wanted) ** 2) < 0.3 * wanted.var()
     assert not any("teacher" in name for name in read_model_folder(tmp_path / "student").weights)
     assert not (tmp_path / "student" / "teacher-outputs").exists()
+    again = run_cli("distill", "--teacher", teacher, *files, "--config", tmp_path / "student" / "settings.yaml")
+    assert again.json == result and read_model_folder(tmp_path / "student").task["label_weights"] is None
 
 
 @pytest.mark.integration
@@ -177,6 +192,27 @@ def test_each_task_is_learned_from_the_teacher_alone(name, tmp_path, vocabulary,
     assert np.mean((answers(output) - wanted) ** 2) < 0.4 * wanted.var(axis=0).mean()
 
 
+def test_a_named_text_column_reaches_the_unlabelled_files_that_have_it(teacher, tmp_path, monkeypatch):
+    files = {
+        "train.csv": "text,headline,label\nlong and wordy,good,pos\nlonger and wordier,bad,neg\n",
+        "same.csv": "text,headline\nnot this column,one\n",
+        "lines.txt": "two, and more\n",
+        "other.jsonl": '{"text": "three"}\n',
+    }
+    for name, content in files.items():
+        (tmp_path / name).write_text(content)
+    monkeypatch.setattr("keras_bert.training.distill._Job.run", lambda job, *_: [row["text"] for row in job.unlabelled])
+    train, *unlabelled = (tmp_path / name for name in files)
+
+    def read(train, unlabelled, column):
+        columns = keras_bert.Columns(text=column)
+        return keras_bert.distill(teacher, train, tmp_path / "out", unlabelled=unlabelled, columns=columns, **STUDENT)
+
+    assert read(train, unlabelled, "headline") == ["one", "two, and more", "three"]
+    assert read(train, unlabelled[1], 2) == ["two, and more"]
+    assert read(None, unlabelled[0], 2) == ["one"]
+
+
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
@@ -209,3 +245,5 @@ def test_models_that_do_not_fit_together_are_refused(teacher, tmp_path, vocabula
         keras_bert.distill(tmp_path / "qa", train, tmp_path / "out", model=tmp_path / "cased")
     with pytest.raises(keras_bert.InputError, match="replace its teacher"):
         keras_bert.distill(teacher, train, teacher, model=tmp_path / "cased", overwrite=True)
+    with pytest.raises(keras_bert.InputError, match="replace its teacher"):
+        keras_bert.distill(tmp_path / "sweep" / "rate-0.1-seed-0", train, tmp_path, model=teacher, overwrite=True)

@@ -9,7 +9,10 @@ import keras_bert
 from keras_bert.checkpoints.loading import load_checkpoint
 from keras_bert.layers.config import BertConfig
 from keras_bert.tasks.classify import Classify
-from keras_bert.training.finetune import default_epochs, default_rate
+from keras_bert.training import finetune as job
+from keras_bert.training.finetune import default_rate
+from keras_bert.training.loop import DivergedError
+from keras_bert.training.task_run import default_epochs
 
 QUICK = {"xla": False, "precision": "float32", "batch_size": 16, "learning_rate": 5e-3, "epochs": 2}
 FLAGS = ("--set", "xla=false", "--set", "precision=float32", "--batch-size", 16)
@@ -48,6 +51,25 @@ def dev_scores(monkeypatch):
     return dictate
 
 
+@pytest.fixture
+def untrained(monkeypatch):
+    """Runs end at once with their starting model. The score is the rate, and a rate above 1 diverges."""
+    tasks = []
+
+    def train(run, folder, settings):
+        tasks.append(run.task)
+        if settings.learning_rate > 1:
+            raise DivergedError("the loss is not finite")
+        result = {"output": folder.path, "learning_rate": settings.learning_rate, "seed": settings.seed}
+        result["dev"] = {"accuracy": settings.learning_rate}
+        folder.begin()
+        folder.finish(run.start, result)
+        return result
+
+    monkeypatch.setattr(job._Job, "_train", train)
+    return tasks
+
+
 def moved(start, trained):
     before = load_checkpoint(start).weights
     return {name: np.abs(value - before[name]).max() for name, value in trained.weights.items() if name in before}
@@ -66,17 +88,20 @@ def test_the_command_learns_prints_the_dev_score_of_its_model_and_is_not_repeate
 
 def test_patience_stops_the_run_and_the_best_epoch_is_kept_across_a_restart(finetune, dev_scores):
     settings = {"schedule": "constant", "warmup": 0}
-    dev_scores(0.1, 0.6)
-    _, two_epochs = finetune("two", **settings)
 
     def interrupt():
         signal.raise_signal(signal.SIGINT)
         return 0.5
 
+    dev_scores(0.1, interrupt)
+    with pytest.raises(KeyboardInterrupt):  # In the last validation, it lets the run finish first.
+        finetune("two", **settings)
+    _, two_epochs = finetune("two", **settings)
+
     dev_scores(0.1, 0.6, interrupt, 0.4, 0.6)
-    with pytest.raises((KeyboardInterrupt, SystemExit)):
-        finetune(epochs=9, patience=2, **settings)
-    result, kept = finetune(epochs=9, patience=2, **settings)
+    with pytest.raises(KeyboardInterrupt):
+        finetune(epochs=9, patience=2, overwrite=True, **settings)
+    result, kept = finetune(epochs=9, patience=2, overwrite=True, **settings)
     assert (result["best_epoch"], result["steps"], result["dev_examples"]) == (2, 4 * 5, 8)
     np.testing.assert_equal(kept.weights, two_epochs.weights)
 
@@ -93,6 +118,48 @@ def test_a_sweep_tries_every_rate_with_every_seed_and_keeps_the_best(start, trai
     )
     best = load_checkpoint(tmp_path / "sweep" / "rate-0.002-seed-4")
     np.testing.assert_equal(load_checkpoint(tmp_path).weights, best.weights)
+
+
+def test_a_sweep_goes_on_past_a_rate_that_diverges(finetune, untrained):
+    result, _ = finetune(sweep_rates=[0.1, 9, 0.2])
+    assert [trial["dev"] for trial in result["sweep"]] == [{"accuracy": 0.1}, None, {"accuracy": 0.2}]
+    assert result["learning_rate"] == 0.2
+    with pytest.raises(keras_bert.InputError, match="not finite in any trial"):
+        finetune("other", sweep_rates=[8, 9])
+
+
+def test_overwrite_repeats_the_trials_of_a_finished_sweep_and_not_of_a_stopped_one(finetune, untrained, tmp_path):
+    finetune(sweep_seeds=[0, 1])
+    finetune(sweep_seeds=[0, 1], overwrite=True)
+    assert len(untrained) == 4
+    for folder in ("model", "model/sweep/rate-0.005-seed-1"):
+        (tmp_path / folder / "model.json").unlink()
+    finetune(sweep_seeds=[0, 1], overwrite=True)
+    assert len(untrained) == 5
+
+
+@pytest.mark.parametrize(("task", "option"), [("multilabel", "threshold"), ("qa", "no_answer_threshold")])
+def test_a_given_threshold_is_tuned_only_on_request(task, option, finetune, untrained, tmp_path):
+    for name, given in enumerate([{}, {option: 0.3}, {option: 0.3, "tune_threshold": True}]):
+        finetune(str(name), task, SAMPLES[task].write(tmp_path), **given)
+    assert [one.tune_threshold for one in untrained] == [True, False, True]
+
+
+def test_embed_needs_rivals_in_each_micro_batch(finetune, untrained, tmp_path, caplog):
+    pairs = SAMPLES["embed"].write(tmp_path)
+    finetune("whole", "embed", pairs)
+    assert "micro-batch" not in caplog.text
+    finetune("halves", "embed", pairs, accumulation_steps=2)
+    assert "only the 8 examples" in caplog.text
+    with pytest.raises(keras_bert.InputError, match="micro-batch, which has one"):
+        finetune("single", "embed", pairs, accumulation_steps=16)
+
+
+def test_another_keras_backend_is_refused_with_the_way_out(start, finetune, monkeypatch):
+    monkeypatch.setattr("keras.config.backend", lambda: "jax")
+    for call in (finetune, lambda: keras_bert.load(start)):
+        with pytest.raises(keras_bert.InputError, match=r"runs on jax.*KERAS_BACKEND=tensorflow"):
+            call()
 
 
 def test_a_frozen_encoder_stays_under_a_new_head_on_its_layers(start, finetune, tmp_path):
@@ -153,7 +220,8 @@ def test_a_tuned_threshold_is_stored_and_gives_the_printed_score(finetune, tmp_p
     ("dev", "flags", "message"),
     [
         ("good,pos\nso so,meh\n", [], "dev.csv, line 3: the label 'meh' is not among those of training"),
-        (None, ["--set", "dev_share=0", "--set", "patience=1"], "need development examples"),
+        (None, ["--set", "dev_share=0", "--set", "patience=1"], "needs development examples"),
+        (None, ["--set", "dev_share=0", "--sweep-seeds", "1,2"], "needs development examples"),
         (None, ["--sweep-rates", "fast"], "sweep_rates cannot be 'fast'"),
         (None, ["--sweep-seeds", "-1"], "sweep_seeds cannot be '-1'"),
         (None, ["--max-seq-length", 65], "this model has 64 positions"),

@@ -8,7 +8,7 @@ import pytest
 
 from keras_bert.tasks.classify import Classify
 from keras_bert.tasks.qa import QuestionAnswering
-from keras_bert.training.batches import BucketedBatches, bucket_widths
+from keras_bert.training.batches import BucketedBatches, bucket_widths, joined
 from keras_bert.training.sampling import few_shots, hold_out
 
 TASK = Classify(labels=("a", "b", "c"))
@@ -56,7 +56,7 @@ def test_no_other_buckets_cost_less(shape_cost):
 def batches(step, worker, count):
     arrays = {"input_mask": np.int32(np.arange(64) < LENGTHS[:, None]), "number": np.arange(1, 104)}
     source = BucketedBatches(arrays, ["input_mask"], batch_size=8, epochs=2, seed=0, shape_cost=100)
-    return list(itertools.islice(source.batches(step, worker), count))
+    return list(itertools.islice(source.dataset(step, worker).as_numpy_iterator(), count))
 
 
 def numbers(found):
@@ -74,3 +74,8 @@ def test_each_epoch_has_every_example_once_and_whole_in_a_new_order():
 def test_workers_that_start_at_any_step_share_the_same_batches():
     halves = [numbers(batches(10, (worker, 2), 8)) for worker in (0, 1)]
     assert np.hstack(halves).tolist() == numbers(batches(0, (0, 1), 18))[10:].tolist()
+
+
+def test_parts_are_joined_with_zeros_on_every_axis():
+    parts = [{"ids": np.int32([[[1, 2]]])}, {"ids": np.zeros((0, 1, 1), np.int32)}, {"ids": np.int32([[[3], [4]]])}]
+    assert joined(parts)["ids"].tolist() == [[[1, 2], [0, 0]], [[3, 0], [4, 0]]]
