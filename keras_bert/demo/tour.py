@@ -21,6 +21,7 @@ from keras_bert.training.allocator import keep_freed_memory
 logger = logging.getLogger(__name__)
 
 _QUESTIONS_PER_LIBRARY = 2
+_MARK = "DEMO"
 
 
 Run = Callable[[Sequence[str]], int]
@@ -47,11 +48,15 @@ class _Shell:
         return json.loads(first)
 
 
-def _check_output(output: str, overwrite: bool) -> None:
-    if paths.exists(output) and not paths.isdir(output):
-        raise InputError("this is a file. Give a folder as the output.", path=output)
-    if paths.exists(output) and paths.listdir(output) and not overwrite:
-        raise InputError("this folder is not empty. Choose another, or pass --overwrite.", path=output)
+def _claim(output: str, overwrite: bool) -> None:
+    """The demo's files have names that a user's may have too, so it writes only into a folder of its own."""
+    paths.require_folder(output)
+    names = [name for name in paths.listdir(output) if not paths.is_unfinished(name)] if paths.exists(output) else []
+    if names and _MARK not in names:
+        raise InputError("this folder is not empty, and no demo wrote it. Choose another.", path=output)
+    if names and not overwrite:
+        raise InputError("this folder holds an earlier demo. Choose another, or pass --overwrite.", path=output)
+    paths.write_bytes(paths.join(output, _MARK), b"`keras-bert demo` wrote this folder, and may write it again.\n")
 
 
 def _questions(examples: list[data.Example]) -> list[data.Example]:
@@ -72,7 +77,7 @@ def demo(run: Run, output: paths.PathLike, *, overwrite: bool = False) -> dict[s
         The scores of both models, the export's answers to some test sentences, and the commands that were run.
     """
     began, output, shell = time.monotonic(), os.fspath(output), _Shell(run)
-    _check_output(output, overwrite)
+    _claim(output, overwrite)
     keep_freed_memory()  # Before the first job starts TensorFlow's threads.
     logger.info("Reading the documentation strings of %s.", ", ".join(data.LIBRARIES))
     examples = data.write_data(output)

@@ -10,6 +10,7 @@ import pytest
 
 from keras_bert.demo import data, tour
 from keras_bert.demo.docstrings import paragraphs
+from keras_bert.errors import InputError
 
 DOCSTRING = """Adds two numbers, and returns
 their sum to the caller.
@@ -47,12 +48,16 @@ def test_a_stage_that_fails_ends_the_demo_with_its_status(tmp_path, monkeypatch)
     with pytest.raises(SystemExit, match="2"):
         tour.demo(lambda arguments: ran.append(arguments[0]) or 2, tmp_path)
     assert ran == ["vocab"]
+    with pytest.raises(InputError, match=r"earlier demo.*--overwrite"):
+        tour.demo(lambda arguments: 2, tmp_path)
+    with pytest.raises(SystemExit, match="3"):
+        tour.demo(lambda arguments: 3, tmp_path, overwrite=True)
 
 
 def test_a_folder_in_use_is_left_alone(run_cli, tmp_path):
     (tmp_path / "train.csv").write_text("mine")
-    outcome = run_cli("demo", "--output", tmp_path)
-    assert outcome.status == 2 and "--overwrite" in outcome.stderr
+    outcome = run_cli("demo", "--output", tmp_path, "--overwrite")
+    assert outcome.status == 2 and "no demo wrote it" in outcome.stderr
     assert (tmp_path / "train.csv").read_text() == "mine"
 
 
