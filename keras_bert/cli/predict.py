@@ -47,8 +47,8 @@ def command(
         list[str] | None,
         typer.Option("--input", metavar="FILE", help="Plain lines, JSON lines or a table. Repeats.  [default: stdin]"),
     ] = None,
-    batch_size: Annotated[
-        int | None, typer.Option(min=1, help="Rows to read ahead.  [default: 2048; 1 from a terminal]")
+    read_ahead: Annotated[
+        int | None, typer.Option(min=1, help="Rows to read before answering.  [default: 2048; 1 from a terminal]")
     ] = None,
     interactive: Annotated[
         bool, typer.Option("--interactive", help="Hold a conversation with a generate model, in plain text.")
@@ -72,7 +72,7 @@ def command(
     rows = read_inputs(input or [], predictor.task.inputs, predictor.task.optional_inputs, columns)
     typed = not input and sys.stdin is not None and sys.stdin.isatty()
     truncated = 0
-    while chunk := list(itertools.islice(rows, batch_size or (1 if typed else ROWS_AT_ONCE))):
+    while chunk := list(itertools.islice(rows, read_ahead or (1 if typed else ROWS_AT_ONCE))):
         for answer in predictor.predict(chunk):
             truncated += answer["truncated"]
             options.emit(answer)

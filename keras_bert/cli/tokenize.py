@@ -19,8 +19,8 @@ def command(
         bool | None, typer.Option("--cased/--uncased", help="Fail unless the vocabulary has this casing.")
     ] = None,
     keep_mask: Annotated[bool, typer.Option("--keep-mask", help="Read a typed [MASK] as that one token.")] = False,
-    batch_size: Annotated[
-        int | None, typer.Option(min=1, help="Lines to read ahead.  [default: 1024; 1 from a terminal]")
+    read_ahead: Annotated[
+        int | None, typer.Option(min=1, help="Lines to read before answering.  [default: 1024; 1 from a terminal]")
     ] = None,
 ) -> None:
     """Print the tokens, ids and offsets of each line."""
@@ -30,6 +30,6 @@ def command(
 
     typed = not input and sys.stdin is not None and sys.stdin.isatty()
     texts = (row["text"] for row in read_inputs(input or [], ("text",), columns=Columns(text=text_column)))
-    batch_size = batch_size or (1 if typed else BATCH_SIZE)
+    batch_size = read_ahead or (1 if typed else BATCH_SIZE)
     for row in tokenize(texts, vocab, cased=cased, keep_mask=keep_mask, batch_size=batch_size):
         emit(row)
