@@ -20,7 +20,7 @@ from keras_bert.training.settings import Execution
 
 _INPUTS = {
     "vocabulary": "the vocabulary",
-    "normalisation": "the normalisation of text",
+    "normalization": "the normalisation of text",
     "weights": "the starting model",
     "teacher": "the teacher",
     "records": "the set of records",
@@ -44,7 +44,7 @@ def model_checksums(model: Checkpoint) -> dict[str, Any]:
         checksum = zlib.crc32(np.ascontiguousarray(model.weights[name]).view(np.uint8).data, checksum)
     return {
         "vocabulary": vocabulary.sha256[:12],
-        "normalisation": [
+        "normalization": [
             name for name in ("lowercase", "strip_accents", "split_chinese") if getattr(vocabulary, name)
         ],
         "weights": f"{checksum:08x}" if model.weights else None,

@@ -55,7 +55,8 @@ def test_no_other_buckets_cost_less(shape_cost):
 
 def batches(step, worker, count):
     arrays = {"input_mask": np.int32(np.arange(64) < LENGTHS[:, None]), "number": np.arange(1, 104)}
-    source = BucketedBatches(arrays, ["input_mask"], batch_size=8, epochs=2, seed=0, shape_cost=100)
+    arrays["input_ids"] = arrays["input_mask"]
+    source = BucketedBatches(arrays, ["input_mask", "input_ids"], batch_size=8, epochs=2, seed=0, shape_cost=100)
     return list(itertools.islice(source.dataset(step, worker).as_numpy_iterator(), count))
 
 
