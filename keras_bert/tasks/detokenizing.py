@@ -22,7 +22,8 @@ _WORD_OR_STOP = re.compile(r"[.!?]|[^\W_]+")
 # In order. A rule that takes a character on each side of its space stands twice, because matches do not overlap.
 _SPACING = (
     (r"(?i)([\pL\d]) (['’]) (s|t|d|m|re|ve|ll|clock)( |$)", r"\1\2\3\4"),
-    (r"(?i)(^| )([cdjlmnost]|qu) (['’]) (\pL)", r"\1\2\3\4"),
+    (r"(?i)(^| )(?:(ma) (['’]) (am)|(y) (['’]) (all))( |$)", r"\1\2\3\4\5\6\7\8"),
+    (r"(?i)(^| )([cdjlmnost]|\pL*qu|aujourd) (['’]) (\pL)", r"\1\2\3\4"),
     (r'" ([^"]*) "', r'"\1"'),
     (r"(^| )' ([^']*) '( |$)", r"\1'\2'\3"),
     (r"s (['’])( |$)", r"s\1\2"),

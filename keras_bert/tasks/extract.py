@@ -14,7 +14,8 @@ from keras_bert.readers import Columns, Examples, read_summaries
 from keras_bert.tasks import lists
 from keras_bert.tasks.inputs import CHARACTERS_PER_POSITION
 from keras_bert.tasks.objective import Objective, Tensors
-from keras_bert.tasks.rouge import oracle, rouge, words_of
+from keras_bert.tasks.oracle import oracle
+from keras_bert.tasks.rouge import rouge, words_of
 from keras_bert.tasks.selection import select
 from keras_bert.tasks.task import Answer, Row, Task, Verdict
 from keras_bert.text.sentences import split_sentences

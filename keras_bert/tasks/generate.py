@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import logging
+import re
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -17,13 +18,14 @@ from keras_bert.models.transformer import TARGET_INPUTS, Transformer, decoder_fr
 from keras_bert.readers import Columns, Examples, read_generation
 from keras_bert.readers.conversations import MOST_TURNS
 from keras_bert.tasks import detokenizing, scorers
-from keras_bert.tasks.conversation import history_features
+from keras_bert.tasks.history import history_features
 from keras_bert.tasks.inputs import text_features
 from keras_bert.tasks.objective import Network, Objective, Tensors, cross_entropy
 from keras_bert.tasks.pair_packing import pack_pairs
 from keras_bert.tasks.rouge import rouge
 from keras_bert.tasks.search import Alphabet, Search, search
 from keras_bert.tasks.task import Answer, Row, Task, Verdict
+from keras_bert.text.scripts import HAN
 from keras_bert.text.spans import as_tensor
 from keras_bert.text.tokenizer import Tokenizer
 from keras_bert.text.vocabulary import Vocabulary
@@ -46,8 +48,8 @@ def _measure(batch: Tensors, outputs: Tensors, smoothing: float) -> Tensors:
 
 def bleu_metric(references: Sequence[str]) -> sacrebleu.BLEU:
     """sacreBLEU's defaults, with its Chinese tokenizer where the references are mostly Chinese."""
-    letters = [letter for text in references for letter in text if letter.isalpha()]
-    chinese = sum("\u3400" <= letter <= "\u9fff" for letter in letters) > len(letters) / 3
+    text = "".join(references)
+    chinese = len(re.findall(f"[{HAN}]", text)) > sum(map(str.isalpha, text)) / 3
     return sacrebleu.BLEU(tokenize="zh" if chinese else "13a", force=True)
 
 
@@ -56,6 +58,7 @@ class Generate(Search, Task):
     main_metric = "bleu"
     stand_in = "turns"
     length_options = ("max_seq_length", "max_target_length")
+    fixed_options = ("decoder_layers",)
     training_inputs = TARGET_INPUTS
 
     decoder_layers: int | None = Field(None, gt=0, description="Blocks of the decoder. By default as the encoder.")
@@ -202,7 +205,7 @@ class Generate(Search, Task):
         return losses
 
     def examine(self, predictor: "Predictor", rows: Sequence[Row], description: str) -> list[Answer]:
-        answers = zip(predictor.predict_all(rows, description), self.losses(predictor, rows), strict=True)
+        answers = zip(predictor.predict(rows, progress=description), self.losses(predictor, rows), strict=True)
         return [answer | {"losses": losses} for answer, losses in answers]
 
     def verdict(self, row: Row, answer: Answer) -> Verdict:

@@ -46,6 +46,8 @@ def stored_task(checkpoint: Checkpoint, name: str | None, options: Mapping[str, 
     if cls.needs_head and name != stored_name:
         raise InputError(f"this model has no head for {name}. Run `finetune {name}` first.", path=checkpoint.source)
     values = (stored if name == stored_name else {}) | gather(None, options, task=cls)["task"]
+    if changed := [key for key in cls.fixed_options if values.get(key) != stored.get(key)]:
+        raise InputError(f"{changed[0]} was fixed when this model was trained. Drop it.", path=checkpoint.source)
     return make_task(cls, values, checkpoint.config.max_positions)
 
 

@@ -1,4 +1,4 @@
-"""ROUGE, and the sentences of a document that score best by it.
+"""ROUGE.
 
 On ASCII text the figures are those of the `rouge-score` package without stemming. That package drops every other
 letter; here words of any script count, and each Chinese or Japanese character is a word.
@@ -11,8 +11,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from keras_bert.tasks.metrics import f_measure
+from keras_bert.text.scripts import HAN, KANA
 
-_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
+_UNSPACED = HAN + KANA
 _MARKS = "\u0300-\u036f\u0900-\u0963\u0966-\u0dff"
 _WORD = re.compile(f"[{_UNSPACED}]|(?:[^\\W_{_UNSPACED}]|[{_MARKS}])+")
 
@@ -23,11 +24,11 @@ def words_of(text: str) -> list[str]:
     return _WORD.findall(text.lower())
 
 
-def _ngrams(words: Sequence[str], n: int) -> Ngrams:
+def ngrams(words: Sequence[str], n: int) -> Ngrams:
     return collections.Counter(zip(*(words[start:] for start in range(n)), strict=False))
 
 
-def _overlap(found: Ngrams, expected: Ngrams) -> float:
+def overlap(found: Ngrams, expected: Ngrams) -> float:
     return f_measure((found & expected).total(), found.total(), expected.total())[2]
 
 
@@ -41,25 +42,7 @@ def _common_subsequence(first: Sequence[str], second: Sequence[str]) -> int:
 def rouge(summary: str, references: Sequence[str]) -> dict[str, float]:
     """The F1 of ROUGE-1, ROUGE-2 and ROUGE-L, each against the reference that it scores best with."""
     words, wanted = words_of(summary), [words_of(reference) for reference in references]
-    scores = {f"rouge{n}": max(_overlap(_ngrams(words, n), _ngrams(one, n)) for one in wanted) for n in (1, 2)}
+    scores = {f"rouge{n}": max(overlap(ngrams(words, n), ngrams(one, n)) for one in wanted) for n in (1, 2)}
     return scores | {
         "rougeL": max(f_measure(_common_subsequence(words, one), len(words), len(one))[2] for one in wanted)
     }
-
-
-def oracle(sentences: Sequence[str], references: Sequence[str], limit: int) -> list[int]:
-    """BertSum's labels: add the sentence that most raises ROUGE-1 plus ROUGE-2, until none does, up to `limit`."""
-    parts, wanted = (
-        [[_ngrams(words_of(text), n) for n in (1, 2)] for text in texts] for texts in (sentences, references)
-    )
-    chosen: list[int] = []
-    held, best = [Ngrams(), Ngrams()], 0.0
-    while parts and len(chosen) < limit:
-        grown = [[old + new for old, new in zip(held, part, strict=True)] for part in parts]
-        merits = np.array([max(sum(map(_overlap, one, reference)) for reference in wanted) for one in grown])
-        merits[chosen] = 0
-        if merits.max() <= best:
-            break
-        chosen.append(int(merits.argmax()))
-        held, best = grown[chosen[-1]], merits.max()
-    return sorted(chosen)

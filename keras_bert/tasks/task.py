@@ -49,6 +49,8 @@ class Task(Settings, abc.ABC):
     """The training arrays whose last axis runs over tokens. Batches cut those to their bucket's length."""
     length_options: ClassVar[tuple[str, ...]] = ("max_seq_length",)
     """The options that count tokens. Examples are cut to them, and none may exceed the model's positions."""
+    fixed_options: ClassVar[tuple[str, ...]] = ()
+    """The options under which a trained model would load only a part of its weights, if they changed."""
     training_inputs: ClassVar[tuple[str, ...]] = ()
     """The model's inputs that no request has."""
     stand_in: ClassVar[str | None] = None

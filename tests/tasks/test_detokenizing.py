@@ -13,6 +13,7 @@ TEXTS = [
     "It says 'and/or' too.",
     "Er rief: „Grüß Gott“, dann ging er.",
     "L'homme qu'on aime… ¿Qué? “Yes,” she’d say.",
+    "Yes ma'am, y'all can stay jusqu'à aujourd'hui.",
     "北京是中国的首都，人口约2100万。他说：“你好！”《BERT》很好。",
     "東京タワーはとても高い。",
     "",

@@ -8,12 +8,15 @@ from task_samples import SAMPLES, sample_task, tiny_config, untrained_model
 from training_runs import as_flags, largest_gap, run_to_end, weights_of
 
 import keras_bert
+from keras_bert.checkpoints.checkpoint import Checkpoint
 from keras_bert.checkpoints.loading import load_checkpoint
 from keras_bert.models.transformer import Transformer
 from keras_bert.tasks.conversation import converse
 from keras_bert.tasks.generate import Generate
+from keras_bert.tasks.loading import stored_task
 from keras_bert.tasks.objective import cross_entropy
 from keras_bert.tasks.predictor import Predictor
+from keras_bert.training.batches import training_arrays
 from keras_bert.training.selection import BestEpoch
 
 pytestmark = pytest.mark.filterwarnings("ignore:You are using a softmax")
@@ -128,8 +131,6 @@ def test_a_history_is_read_from_its_latest_turn_back(tokenizer, spelled):
 
 def test_a_conversation_feeds_back_both_sides_until_an_empty_line():
     class Echo:
-        task = Generate(max_turns=8)
-
         def predict(self, row):
             return [{"text": f"<{' '.join(row['turns'])}>"}]
 
@@ -177,6 +178,22 @@ def test_the_lowest_perplexity_is_the_best():
 def test_a_target_longer_than_the_models_positions_is_refused(tmp_path):
     with pytest.raises(keras_bert.InputError, match="max_target_length is 65, but this model has 64 positions"):
         sample_task("generate", tmp_path, max_target_length=65)
+
+
+def test_a_trained_decoder_keeps_all_its_blocks(vocabulary):
+    stored = Checkpoint(tiny_config(vocabulary), vocabulary, {}, {"name": "generate", "decoder_layers": 2})
+    assert stored_task(stored, None, {"decoder_layers": 2, "beams": 1}).beams == 1
+    with pytest.raises(keras_bert.InputError, match="decoder_layers was fixed when this model was trained"):
+        stored_task(stored, None, {"decoder_layers": 1})
+
+
+def test_cut_targets_and_those_that_the_vocabulary_cannot_spell_are_warned_of(tokenizer, caplog):
+    task = Generate(max_seq_length=8, max_target_length=4)
+    training_arrays(task, tokenizer, [{"text": "ก", "targets": ["the cat"]}])
+    assert "[UNK]" not in caplog.text and "cut" not in caplog.text
+    training_arrays(task, tokenizer, [{"text": "a", "targets": ["the ก ข cat"]}])
+    assert "50% of the targets' tokens are [UNK]" in caplog.text
+    assert "max_seq_length 8 and max_target_length 4" in caplog.text
 
 
 def test_training_needs_a_model_or_a_config(run_cli):
