@@ -12,6 +12,8 @@ from keras_bert.layers.dropout import dropout
 class TokenEmbedding(BertLayer):
     """The token table. In `reverse` it scores vectors against every token, which ties an output layer to it."""
 
+    is_tied = False
+
     def build(self, inputs_shape: Shape) -> None:
         shape = (self.config.vocab_size, self.config.embedding_width)
         self.table = self.add_weight(shape, self.new_initializer(), autocast=False, name="table")
@@ -22,6 +24,7 @@ class TokenEmbedding(BertLayer):
         return ops.cast(ops.take(self.table, inputs, axis=0), self.compute_dtype)
 
     def compute_output_spec(self, inputs: Tensor, reverse: bool = False) -> keras.KerasTensor:
+        self.is_tied |= reverse
         shape = (
             (*inputs.shape[:-1], self.config.vocab_size) if reverse else (*inputs.shape, self.config.embedding_width)
         )

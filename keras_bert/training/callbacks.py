@@ -59,7 +59,7 @@ class Monitor(keras.callbacks.Callback):
                 totals.update(spent | {"seconds": time.perf_counter() - self._began})
         for name, value in logs.items():
             if name not in _NOT_AVERAGED and math.isfinite(value):
-                self._values[name].append(value)
+                self._values[name] += [value] * max(self.model.step - self._step, 1)
         means = {name: sum(values) / len(values) for name, values in self._values.items()} | self._speed(self._window)
         step, speed = self.model.step, means.get("tokens_per_second")
         note = f"loss {means.get('loss', math.nan):.3f}" + (f", {speed:,.0f} tokens/s" if speed else "")
@@ -81,7 +81,7 @@ class Profiler(keras.callbacks.Callback):
 
     def on_train_batch_begin(self, batch: int, logs: Logs | None = None) -> None:
         step = self.model.step
-        if not self._tracing and self._first - self.model.settings.steps_per_execution <= step < self._last:
+        if not self._tracing and self._first - self.model.upcoming_steps() <= step < self._last:
             tf.profiler.experimental.start(self._folder)
             self._tracing = True
 

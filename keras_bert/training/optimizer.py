@@ -5,6 +5,7 @@ papers, and cannot leave out the bias correction, as the original BERT does.
 """
 
 import re
+from collections.abc import Collection
 
 import tensorflow as tf
 
@@ -25,17 +26,11 @@ def rate_share(step: tf.Tensor, total_steps: int, settings: Training) -> tf.Tens
     return tf.where(done < warmup, rising, falling)
 
 
-def depth_share(name: str, names: list[str], layer_decay: float) -> float:
-    """The share of the rate for one of a model's weights: heads get all of it, and each layer below gets less."""
-
-    def block(name: str) -> int | None:
-        match = re.search(r"(?:^|/)block_(\d+)/", name)
-        return int(match[1]) if match else None
-
-    blocks = len(set(map(block, names)) - {None})
-    if (index := block(name)) is not None:
-        return layer_decay ** (blocks - index)
-    return layer_decay ** (blocks + 1) if "_embedding/" in name else 1.0
+def depth_shares(names: Collection[str], layer_decay: float) -> dict[str, float]:
+    """The share of the rate for each of a model's weights: heads get all of it, and each layer below gets less."""
+    blocks = {name: int(match[1]) for name in names if (match := re.search(r"(?:^|/)block_(\d+)/", name))}
+    top = len(set(blocks.values()))
+    return {name: layer_decay ** (top - blocks.get(name, -1 if "_embedding/" in name else top)) for name in names}
 
 
 def next_moments(gradient: tf.Tensor, moments: Moments, settings: Training) -> Moments:
@@ -43,15 +38,17 @@ def next_moments(gradient: tf.Tensor, moments: Moments, settings: Training) -> M
     return mean, settings.beta_2 * moments[1] + (1 - settings.beta_2) * tf.square(gradient)
 
 
-def next_weight(
-    weight: tf.Tensor, moments: Moments, count: tf.Tensor, rate: tf.Tensor, settings: Training
-) -> tf.Tensor:
-    """The `count`th update, from its moments: AdamW (Loshchilov and Hutter) or LAMB (You et al.)."""
+def adam_direction(moments: Moments, count: tf.Tensor, settings: Training) -> tf.Tensor:
+    """Of the `count`th update."""
     mean, square = moments
     mean_scale = square_scale = 1.0
     if settings.optimizer != "bert_adam":
         mean_scale, square_scale = (_bias_correction(beta, count) for beta in (settings.beta_1, settings.beta_2))
-    direction = mean * mean_scale / (tf.sqrt(square * square_scale) + settings.epsilon)
+    return mean * mean_scale / (tf.sqrt(square * square_scale) + settings.epsilon)
+
+
+def next_weight(weight: tf.Tensor, direction: tf.Tensor, rate: tf.Tensor, settings: Training) -> tf.Tensor:
+    """AdamW (Loshchilov and Hutter) or LAMB (You et al.)."""
     if weight.shape.rank > 1:  # Biases and layer norms are neither decayed nor rescaled.
         direction += settings.weight_decay * weight
         if settings.optimizer == "lamb":

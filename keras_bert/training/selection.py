@@ -27,7 +27,8 @@ class BestEpoch:
         self._step = 0
 
     def _outcome(self) -> tuple[Task, Logs]:
-        task, answers = self._predictor.task.calibrate(self._rows, self._predictor.answer_all(self._rows))
+        found = self._predictor.task.examine(self._predictor, self._rows, "Evaluating")
+        task, answers = self._predictor.task.calibrate(self._rows, found)
         return task, task.score(self._rows, answers)
 
     def score(self, step: int, board: Board) -> Logs:

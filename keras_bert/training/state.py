@@ -5,6 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 import tensorflow as tf
 
+from keras_bert.training.reached_rows import ReachedRows
+
 INITIAL_LOSS_SCALE = 2.0**15
 
 
@@ -14,18 +16,17 @@ class TrainingState:
     There is no random state and no position in the data: both are functions of the seed and `step`.
     """
 
-    def __init__(self, weights: Mapping[str, tf.Variable]) -> None:
+    def __init__(self, weights: Mapping[str, tf.Variable], reached: Mapping[str, ReachedRows]) -> None:
+        self._reached = {f"{kind}/{name}": rows for name, rows in reached.items() for kind in ("mean", "square")}
         self._variables: dict[str, tf.Variable] = {}
         self.step = self._add("step", tf.zeros((), tf.int64))
         self.updates = self._add("updates", tf.zeros((), tf.int64))  # Steps, less those that float16 skipped.
         self.loss_scale = self._add("loss_scale", tf.constant(INITIAL_LOSS_SCALE))
         self.steps_at_scale = self._add("steps_at_scale", tf.zeros((), tf.int64))
+        shapes = {name: reached.get(name, weight).shape for name, weight in weights.items()}
         self.moments = {
-            name: (
-                self._add(f"mean/{name}", tf.zeros(weight.shape)),
-                self._add(f"square/{name}", tf.zeros(weight.shape)),
-            )
-            for name, weight in weights.items()
+            name: (self._add(f"mean/{name}", tf.zeros(shape)), self._add(f"square/{name}", tf.zeros(shape)))
+            for name, shape in shapes.items()
         }
         self.halted = tf.Variable(0.0, trainable=False)
 
@@ -34,8 +35,10 @@ class TrainingState:
         return self._variables[name]
 
     def arrays(self) -> dict[str, np.ndarray]:
-        return {name: np.asarray(variable.numpy()) for name, variable in self._variables.items()}
+        """Moments have the shapes of their weights here."""
+        arrays = {name: np.asarray(variable.numpy()) for name, variable in self._variables.items()}
+        return arrays | {name: rows.expand(arrays[name]).numpy() for name, rows in self._reached.items()}
 
     def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
         for name, variable in self._variables.items():
-            variable.assign(arrays[name])
+            variable.assign(self._reached[name].shrink(arrays[name]) if name in self._reached else arrays[name])

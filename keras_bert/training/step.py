@@ -1,19 +1,28 @@
 """One training step on one replica. Its result is the same however the global batch is split."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from keras_bert.models.weights import named_weights
 from keras_bert.tasks.objective import Objective, Tensors
 from keras_bert.training import optimizer
 from keras_bert.training.devices import Devices
+from keras_bert.training.reached_rows import reached_rows
 from keras_bert.training.settings import Training
 from keras_bert.training.state import TrainingState
 
 _STEPS_BEFORE_SCALING_UP = 2000
+
+
+class Foreknowledge(NamedTuple):
+    """What is known of all the batches before the first. It saves time, and changes no result."""
+
+    token_ids: np.ndarray | None = None
+    several_shapes: bool = False
 
 
 def total_weights(objective: Objective, batch: Tensors) -> Tensors:
@@ -40,17 +49,20 @@ class TrainingStep:
         total_steps: int,
         devices: Devices,
         rate_factors: Mapping[str, float],
+        known: Foreknowledge,
     ) -> None:
-        self._rate_factors = rate_factors
         self._model, self._objective, self._settings, self._total_steps = model, objective, settings, total_steps
         self._replicas, self._scales_loss = devices.replicas, devices.precision == "float16"
         self._weights = {name: weight.value for name, weight in named_weights(model).items() if weight.trainable}
         self._seeds = [variable for variable in model.variables if variable.name == "seed_generator_state"]
+        shares = optimizer.depth_shares(self._weights, settings.layer_decay)
+        self._rate_shares = {name: share * rate_factors.get(name, 1) for name, share in shares.items()}
+        self._reached = {name: rows for name, rows in reached_rows(model, known.token_ids).items() if name in shares}
         with devices.strategy.scope():
-            self.state = TrainingState(self._weights)
-        # Sums over replicas cannot be compiled under every strategy, so there the two sides of them are. On a TPU,
-        # the strategy compiles everything itself.
-        xla, whole = settings.xla and devices.name != "tpu", devices.replicas == 1
+            self.state = TrainingState(self._weights, self._reached)
+        # Sums over replicas cannot be compiled under every strategy, so there the two sides of them are. That also
+        # compiles the update once for all shapes. On a TPU, the strategy compiles everything itself.
+        xla, whole = settings.xla and devices.name != "tpu", devices.replicas == 1 and not known.several_shapes
         self._local_gradients = compiled(self._accumulate, xla and not whole)
         self._update = compiled(self._apply, xla and not whole)
         self.run = compiled(self._run, xla and whole)
@@ -79,6 +91,7 @@ class TrainingStep:
             if self._scales_loss:
                 loss *= self.state.loss_scale
         gradients = tape.gradient(loss, self._weights)
+        gradients |= {name: rows.gradient(gradients[name]) for name, rows in self._reached.items()}
         return {name: tf.convert_to_tensor(value) for name, value in gradients.items() if value is not None}, means
 
     def _accumulate(self, batch: Tensors, totals: Tensors, replica: tf.Tensor) -> tuple[Tensors, Tensors]:
@@ -95,7 +108,7 @@ class TrainingStep:
             gradients = {**gradients, **{name: gradients[name] + value for name, value in new_gradients.items()}}
             return index + 1, gradients, {name: means[name] + value for name, value in new_means.items()}
 
-        zeros = {name: tf.zeros(weight.shape) for name, weight in self._weights.items()}
+        zeros = {name: tf.zeros(mean.shape) for name, (mean, _) in self.state.moments.items()}
         start = (tf.constant(0), zeros, {name: tf.zeros(()) for name in totals})
         # One part at a time: the point is that their activations never exist together.
         _, gradients, means = tf.while_loop(lambda index, *_: index < count, add_part, start, parallel_iterations=1)
@@ -122,9 +135,10 @@ class TrainingStep:
             # The weight reads the moments as they will be stored. XLA can then update all three in place.
             new_mean, new_square = optimizer.next_moments(gradient * clip, (mean, square), settings)
             moments = tf.where(applies, new_mean, mean), tf.where(applies, new_square, square)
-            share = optimizer.depth_share(name, list(self._weights), settings.layer_decay)
-            share *= self._rate_factors.get(name, 1)
-            new_weight = optimizer.next_weight(weight, moments, count, rate * share, settings)
+            direction = optimizer.adam_direction(moments, count, settings)
+            if name in self._reached:
+                direction = self._reached[name].expand(direction)
+            new_weight = optimizer.next_weight(weight, direction, rate * self._rate_shares[name], settings)
             self._weights[name].assign(tf.where(applies, new_weight, weight))
             for variable, value in zip(state.moments[name], moments, strict=True):
                 variable.assign(value)

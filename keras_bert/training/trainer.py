@@ -8,11 +8,16 @@ import keras
 import tensorflow as tf
 
 from keras_bert.tasks.objective import Objective, Tensors
+from keras_bert.training.allocator import HeapWatch
 from keras_bert.training.devices import Devices
 from keras_bert.training.settings import Training
-from keras_bert.training.step import TrainingStep, compiled, total_weights, weighted_sums
+from keras_bert.training.step import Foreknowledge, TrainingStep, compiled, total_weights, weighted_sums
 
 Logs = dict[str, float]
+
+_EXECUTION_SECONDS = 0.25
+"""Python takes a few milliseconds between executions, which is a fifth of a small model's step."""
+_LATEST_ONLY = ("learning_rate", "loss_scale", "halted")
 
 
 def _traced_once(function: Callable[..., Any], *signature: Any) -> Callable[..., Any]:
@@ -85,10 +90,16 @@ class Trainer(Evaluator):
         settings: Training,
         total_steps: int,
         rate_factors: Mapping[str, float] | None = None,
+        known: Foreknowledge | None = None,
     ) -> None:
         super().__init__(network, objective, devices, settings.xla)
         self.settings, self.total_steps, self.step = settings, total_steps, 0
-        self.training_step = TrainingStep(network, objective, settings, total_steps, devices, rate_factors or {})
+        self.training_step = TrainingStep(
+            network, objective, settings, total_steps, devices, rate_factors or {}, known or Foreknowledge()
+        )
+        self._heap, self._steps_at_once = HeapWatch(), settings.steps_per_execution or 1
+        # Workers would disagree about the time, and only a single step can tell how long it waited for records.
+        self._paces_itself = settings.steps_per_execution is None and devices.replicas == 1 and known is not None
         self.next_boundary: Callable[[int], int] = lambda step: total_steps
 
     def _step_everywhere(self, batch: Tensors) -> Tensors:
@@ -102,23 +113,39 @@ class Trainer(Evaluator):
 
         def body(index: tf.Tensor, previous: Tensors) -> tuple[tf.Tensor, Tensors]:
             logs = step(next(iterator))
-            return index + 1, {**logs, "tokens": logs["tokens"] + previous["tokens"]}
+            return index + 1, {
+                name: value if name in _LATEST_ONLY else value + previous[name] for name, value in logs.items()
+            }
 
         start = (tf.constant(0), {name: tf.zeros(()) for name in template})
-        return tf.while_loop(lambda index, _: index < count, body, start, parallel_iterations=1)[1]
+        sums = tf.while_loop(lambda index, _: index < count, body, start, parallel_iterations=1)[1]
+        averaged = sums.keys() - {"tokens", *_LATEST_ONLY}
+        return {name: value / tf.cast(count, tf.float32) if name in averaged else value for name, value in sums.items()}
+
+    def _one_step(self, iterator: Any) -> Tensors:
+        asked = time.perf_counter()
+        batch = next(iterator)
+        waited = {"input_seconds": time.perf_counter() - asked}
+        return {**self._graph(self._step_everywhere, iterator.element_spec)(batch), **waited}
+
+    def _several_steps(self, iterator: Any) -> Tensors:
+        began, count = time.perf_counter(), self.upcoming_steps()
+        signature = tf.type_spec_from_value(iterator), tf.TensorSpec((), tf.int32)
+        logs = {name: float(value) for name, value in self._graph(self._steps, *signature)(iterator, count).items()}
+        if self._paces_itself:
+            self._steps_at_once = max(1, int(count * _EXECUTION_SECONDS / (time.perf_counter() - began)))
+        return logs
 
     def _train(self, iterator: Any) -> Logs:
-        if self.settings.steps_per_execution == 1:
-            asked = time.perf_counter()
-            batch = next(iterator)
-            waited = {"input_seconds": time.perf_counter() - asked}
-            logs = self._graph(self._step_everywhere, iterator.element_spec)(batch)
-        else:
-            count = min(self.settings.steps_per_execution, self.next_boundary(self.step) - self.step)
-            signature = tf.type_spec_from_value(iterator), tf.TensorSpec((), tf.int32)
-            logs, waited = self._graph(self._steps, *signature)(iterator, count), {}
+        execute = self._several_steps if self._paces_itself or self._steps_at_once > 1 else self._one_step
+        with self._heap:
+            logs = {name: float(value) for name, value in execute(iterator).items()}
         self.step = int(self.training_step.state.step.numpy())
-        return {name: float(value) for name, value in logs.items()} | waited
+        return logs
+
+    def upcoming_steps(self) -> int:
+        """How many the next execution takes."""
+        return min(self._steps_at_once, self.next_boundary(self.step) - self.step)
 
     def make_train_function(self, force: bool = False) -> None:
         self.train_function = self._train

@@ -36,14 +36,16 @@ def test_each_optimiser_makes_its_papers_update(rule, shape):
         mean, square = BETA_1 * mean + (1 - BETA_1) * gradient, BETA_2 * square + (1 - BETA_2) * gradient**2
         expected = expected - RATE * rule(expected, mean, square, count)
         moments = optimizer.next_moments(tf.constant(gradient, tf.float32), moments, settings)
-        weight = optimizer.next_weight(weight, moments, tf.constant(count), tf.constant(RATE), settings)
+        direction = optimizer.adam_direction(moments, tf.constant(count), settings)
+        weight = optimizer.next_weight(weight, direction, tf.constant(RATE), settings)
         np.testing.assert_allclose(weight, expected, atol=2e-6)
 
 
 def test_lamb_moves_a_matrix_of_zeros():
     zeros, ones = tf.zeros((2, 2)), tf.ones((2, 2))
     settings = Training(optimizer="lamb")
-    weight = optimizer.next_weight(zeros, optimizer.next_moments(ones, (zeros, zeros), settings), 1, 0.1, settings)
+    direction = optimizer.adam_direction(optimizer.next_moments(ones, (zeros, zeros), settings), 1, settings)
+    weight = optimizer.next_weight(zeros, direction, 0.1, settings)
     np.testing.assert_allclose(weight, -0.1 * ones, rtol=1e-4)
 
 
@@ -63,4 +65,4 @@ def test_the_rate_rises_and_then_falls(settings, expected):
 
 def test_each_layer_down_gets_less_of_the_rate():
     names = ["head/dense/kernel", "block_1/attention_norm/beta", "block_0/attention_norm/beta", "token_embedding/table"]
-    assert [optimizer.depth_share(name, names, 0.5) for name in names] == [1, 0.5, 0.25, 0.125]
+    assert list(optimizer.depth_shares(names, 0.5).values()) == [1, 0.5, 0.25, 0.125]
