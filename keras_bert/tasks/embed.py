@@ -128,7 +128,7 @@ class Embed(Task):
         answers = []
         for start in range(0, len(rows), _RIVALS):
             block = rows[start : start + _RIVALS]
-            found = predictor.predict_all([{"text": row[name]} for row in block for name in _PAIR], description)
+            found = predictor.predict([{"text": row[name]} for row in block for name in _PAIR], progress=description)
             vectors = np.array([one["embedding"] for one in found])
             vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
             for index, cosines in enumerate(vectors[::2] @ vectors[1::2].T):

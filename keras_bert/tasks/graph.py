@@ -16,9 +16,11 @@ from keras_bert.text.tokenizer import Tokenizer
 
 ROWS_IN_A_GROUP = 128
 BYTES_IN_A_GROUP = 1 << 17
-TOKENS_IN_A_CHUNK = 2048
-PADDING_IN_A_CHUNK = 64
+TOKENS_IN_A_CHUNK = 1024
+PADDING_IN_A_CHUNK = 40
 """About what one more call of the model costs, in tokens."""
+CHUNKS_AT_ONCE = 2
+"""Between matrix products, one chunk leaves cores idle."""
 GPU_SCALE = 16
 """On a GPU calls are dear and arithmetic is cheap, so both figures of a chunk grow by this factor."""
 
@@ -80,11 +82,17 @@ def _in_chunks(call: Network, inputs: Tensors, token_fields: Collection[str], sc
         return call({name: value[..., :length] if name in token_fields else value for name, value in chunk.items()})
 
     sizes = lengths * sequences_in_a_row
-    return _map_by_size(run_chunk, sizes, budget=scale * TOKENS_IN_A_CHUNK, padding=scale * PADDING_IN_A_CHUNK)
+    budget, padding = scale * TOKENS_IN_A_CHUNK, scale * PADDING_IN_A_CHUNK
+    return _map_by_size(run_chunk, sizes, budget=budget, padding=padding, at_once=CHUNKS_AT_ONCE)
 
 
 def _map_by_size(
-    function: Callable[[tf.Tensor, tf.Tensor], Tensors], sizes: tf.Tensor, *, budget: int, padding: int | None = None
+    function: Callable[[tf.Tensor, tf.Tensor], Tensors],
+    sizes: tf.Tensor,
+    *,
+    budget: int,
+    padding: int | None = None,
+    at_once: int = 1,
 ) -> dict[str, tf.Tensor]:
     """Call `function(rows, is_first)` on one part of the rows after another, and join its results in the rows' order.
 
@@ -120,7 +128,7 @@ def _map_by_size(
         lambda start, part, *_: (start < count) | tf.equal(part, 0),
         run_part,
         (0, 0, results, widths),
-        parallel_iterations=1,
+        parallel_iterations=at_once,
     )
     place = tf.math.invert_permutation(order)
     return {

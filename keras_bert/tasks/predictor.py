@@ -1,8 +1,8 @@
 """A model that is ready to answer."""
 
+import contextlib
 import functools
 import itertools
-import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -11,18 +11,18 @@ import numpy as np
 import tensorflow as tf
 
 from keras_bert.errors import InputError
-from keras_bert.progress import progress
+from keras_bert.progress import progress as progress_bar
 from keras_bert.tasks import graph
 from keras_bert.tasks.inputs import input_spec, to_tensors
 from keras_bert.tasks.task import Answer, Row, Task
 from keras_bert.text.tokenizer import Tokenizer
 
-logger = logging.getLogger(__name__)
-
 ROWS_AT_ONCE = 2048
 """Rows that are sorted by length together. Memory does not grow beyond them."""
-_CHARACTERS_IN_A_BATCH = 16_000
+_TOKENS_IN_A_BATCH = 8192
 _ROWS_IN_A_BATCH = 256
+_COUNTED = 1000
+"""Characters."""
 
 
 def _python(value: Any) -> Any:
@@ -31,10 +31,15 @@ def _python(value: Any) -> Any:
     return value.decode(errors="replace") if isinstance(value, bytes) else value
 
 
-def _characters(value: Any) -> int:
+def _column(values: tf.Tensor) -> list[Any]:
+    column: list[Any] = values.numpy().tolist()
+    return _python(column) if values.dtype == tf.string else column
+
+
+def _texts(value: Any) -> list[str]:
     if isinstance(value, list | tuple):
-        return sum(_characters(entry) + 1 for entry in value)
-    return len(value) if isinstance(value, str | bytes) else 0
+        return [text for entry in value for text in _texts(entry)]
+    return [_python(value)] if isinstance(value, str | bytes) else []
 
 
 def _as_row(entry: Any) -> Row:
@@ -63,9 +68,19 @@ class Predictor:
         self.task, self.tokenizer, self.model = task, tokenizer, model
         self._graphs: dict[tuple[str, ...], Any] = {}
 
-    def predict(self, inputs: Row | Iterable[str | Row]) -> list[Answer]:
-        """One answer for each input, in order. An input is a text, or a mapping with the task's fields."""
-        return list(self.stream([inputs] if isinstance(inputs, str | bytes | Mapping) else inputs))
+    def predict(self, inputs: Row | Iterable[str | Row], *, progress: str | None = None) -> list[Answer]:
+        """One answer for each input, in order. An input is a text, or a mapping with the task's fields.
+
+        With `progress`, a bar of that name is shown on standard error.
+        """
+        rows = [_as_row(entry) for entry in ([inputs] if isinstance(inputs, str | bytes | Mapping) else inputs)]
+        answers = {}
+        with progress_bar(progress, len(rows)) if progress else contextlib.nullcontext() as bar:
+            for index, answer in self._answers(rows):
+                answers[index] = answer
+                if bar:
+                    bar.advance()
+        return [answers[index] for index in range(len(rows))]
 
     def stream(self, inputs: Iterable[str | Row]) -> Iterator[Answer]:
         """As `predict`, in flat memory."""
@@ -74,33 +89,27 @@ class Predictor:
             answers = dict(self._answers(chunk))
             yield from (answers[index] for index in range(len(chunk)))
 
-    def answer_all(self, rows: Sequence[Row], description: str = "Evaluating") -> list[Answer]:
-        """The answers to labelled examples that the task's `score` reads."""
-        return self.task.examine(self, rows, description)
-
-    def predict_all(self, rows: Sequence[Row], description: str) -> list[Answer]:
-        """As `predict`, with a progress bar."""
-        answers = {}
-        with progress(description, len(rows)) as bar:
-            for index, answer in self._answers(rows):
-                answers[index] = answer
-                bar.advance()
-        return [answers[index] for index in range(len(rows))]
-
     def _answers(self, rows: Sequence[Row]) -> Iterator[tuple[int, Answer]]:
         for batch in self._batches(rows):
             inputs = to_tensors([rows[index] for index in batch], self.task.inputs, self.task.optional_inputs)
-            columns = {name: _python(value.numpy().tolist()) for name, value in self._graph(*inputs)(inputs).items()}
+            columns = {name: _column(value) for name, value in self._graph(*inputs)(inputs).items()}
             for place, index in enumerate(batch):
                 yield index, self.task.present(rows[index], {name: column[place] for name, column in columns.items()})
 
+    def _lengths(self, rows: Sequence[Row]) -> Iterator[int]:
+        """In tokens: counted in the beginning of each row, and estimated for the rest."""
+        names = (*self.task.inputs, *self.task.optional_inputs)
+        for start in range(0, len(rows), ROWS_AT_ONCE):
+            texts = [" ".join(_texts([row.get(name) for name in names])) for row in rows[start : start + ROWS_AT_ONCE]]
+            counted = self.tokenizer.tokenize([text[:_COUNTED] for text in texts]).row_lengths().numpy()
+            yield from (count + len(text[_COUNTED:]) // 4 for count, text in zip(counted, texts, strict=True))
+
     def _batches(self, rows: Sequence[Row]) -> Iterator[list[int]]:
         """Rows of similar length, so that little of a batch is padding."""
-        names = (*self.task.inputs, *self.task.optional_inputs)
-        lengths = [sum(_characters(row.get(name)) for name in names) for row in rows]
+        lengths = list(self._lengths(rows)) if len(rows) > 1 else [0] * len(rows)
         batch: list[int] = []
         for index in np.argsort(lengths, kind="stable").tolist():
-            if batch and (len(batch) == _ROWS_IN_A_BATCH or (len(batch) + 1) * lengths[index] > _CHARACTERS_IN_A_BATCH):
+            if batch and (len(batch) == _ROWS_IN_A_BATCH or (len(batch) + 1) * lengths[index] > _TOKENS_IN_A_BATCH):
                 yield batch
                 batch = []
             batch.append(index)

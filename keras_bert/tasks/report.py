@@ -91,7 +91,7 @@ def write_report(folder: paths.PathLike, task: Task, rows: Sequence[Row], answer
         folder: An earlier report there is replaced.
         task: What was done.
         rows: The labelled examples.
-        answers: What `Predictor.answer_all` gave for them.
+        answers: What `Task.examine` gave for them.
 
     Returns:
         The paths of the files.
