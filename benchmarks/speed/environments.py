@@ -8,10 +8,10 @@ _PINS = (Path(__file__).parents[2] / "constraints.txt").read_text().splitlines()
 _TORCH = next(pin for pin in _PINS if pin.startswith("torch=="))
 
 REQUIREMENTS = {
-    "transformers": [_TORCH, "transformers", "onnx"],
+    "transformers": [_TORCH, "transformers"],
     "sentence_transformers": [_TORCH, "sentence-transformers"],
-    # Its optimiser imports PyTorch.
-    "onnxruntime": [_TORCH, "onnxruntime", "onnx", "sympy", "tokenizers<1"],
+    # Its optimiser knows the attention that this release of transformers exports, and not that of the newest.
+    "onnxruntime": [_TORCH, "onnxruntime", "onnx", "sympy", "transformers==4.46.3"],
     # keras-hub uses private modules that Keras 3.16 has moved.
     "keras_hub": ["keras-hub", "keras<3.16", "tensorflow", "tensorflow-text"],
 }

@@ -43,16 +43,18 @@ class Row:
     repeats: int = 1
 
 
-_TRAINERS = (OURS, TRANSFORMERS, COMPILED, KERAS_HUB)
+_TRAINERS = (OURS, TRANSFORMERS, KERAS_HUB)
+_WITH_COMPILED = (*_TRAINERS, COMPILED)
+"""`torch.compile` takes minutes to start, so it competes in only three rows."""
 _PREDICTORS = (OURS, TRANSFORMERS, ONNX_RUNTIME, SENTENCE_TRANSFORMERS, KERAS_HUB)
 
 ROWS = {
-    "pretrain-tiny": Row("pretrain", {"size": "tiny", "length": 128, "batch_size": 32}, _TRAINERS, 12),
-    "pretrain-small": Row("pretrain", {"size": "small", "length": 128, "batch_size": 16}, _TRAINERS, 15),
+    "pretrain-tiny": Row("pretrain", {"size": "tiny", "length": 128, "batch_size": 32}, _WITH_COMPILED, 12),
+    "pretrain-small": Row("pretrain", {"size": "small", "length": 128, "batch_size": 16}, _WITH_COMPILED, 15),
     "pretrain-base": Row("pretrain", {"size": "base", "length": 128, "batch_size": 8}, _TRAINERS, 30),
     "pretrain-packed": Row("pretrain", {"size": "small", "length": 512, "batch_size": 4}, (PACKED, *_TRAINERS), 25),
     "finetune-tiny": Row("finetune", {"model": TINY, "rate": 3e-4}, _TRAINERS, repeats=3),
-    "finetune-minilm": Row("finetune", {"model": MINILM, "rate": 1e-4}, _TRAINERS),
+    "finetune-minilm": Row("finetune", {"model": MINILM, "rate": 1e-4}, _WITH_COMPILED),
     "predict-minilm": Row("predict", {"model": MINILM, "pooling": "mean", "sentences": 512}, _PREDICTORS, 10),
     "predict-base": Row("predict", {"model": BASE, "pooling": "cls", "sentences": 256}, _PREDICTORS, 25),
     "request-minilm": Row("request", {"model": MINILM, "pooling": "mean", "sentences": 256}, (OURS, TRANSFORMERS), 8),

@@ -16,17 +16,20 @@ import os
 import subprocess
 import tempfile
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from environments import python_of
-from rows import ROWS, TRANSFORMERS, Contender, Row
+from rows import ONNX_RUNTIME, ROWS, Contender, Row
 from summary import Result, flops_per_token, table
 from turns import Runner, alternate
 
 _CONTENDERS = Path(__file__).parent / "contenders"
 _BLOCKS, _FEWEST_STEPS = 8, 4
+_HEAT = 0.06
+"""The share of a whole run after which only the most promising peer goes on."""
 
 
 def matrix_peak() -> float:
@@ -64,10 +67,55 @@ def _steady_rates(runner: Runner) -> list[float]:
     return [float(tokens[block].sum() / seconds[block].sum()) for block in blocks]
 
 
-def _race(name: str, row: Row, job: Path, inputs: dict[str, Any], folder: Path) -> list[Result]:
+def _tokens(runner: Runner) -> float:
+    return sum(step["tokens"] for step in runner.events("step"))
+
+
+def _projected_seconds(runner: Runner, tokens: int) -> float:
+    """For a whole run, if the rest goes as fast as the later half of the steps so far, when little still compiles."""
+    steps = runner.events("step")
+    first, *later = steps[len(steps) // 2 :]
+    rate = sum(step["tokens"] for step in later) / (runner.clock(later[-1]["at"]) - runner.clock(first["at"]))
+    return runner.clock(later[-1]["at"]) + (tokens - _tokens(runner)) / rate
+
+
+def _whole_runs(runners: list[Runner], tokens: int) -> None:
+    alternate(runners, lambda runner: _tokens(runner) >= _HEAT * tokens)
+    ours, *peers = runners
+    alternate([ours, min(peers, key=lambda runner: _projected_seconds(runner, tokens))], lambda runner: False)
+
+
+def _steady_steps(runners: list[Runner], seconds: float) -> None:
+    alternate(runners, lambda runner: bool(runner.events("warm")))
+    ends = {runner: runner.seconds + seconds for runner in runners}
+    alternate(runners, lambda runner: runner.seconds >= ends[runner] and len(_steps(runner)) >= _FEWEST_STEPS)
+
+
+def _result(contender: Contender, runner: Runner, row: Row, inputs: dict[str, Any]) -> Result:
+    warm = runner.events("warm")[0]
+    result = {
+        "name": contender.name,
+        "ours": contender.environment == "ours",
+        "version": warm["version"],
+        "warm_up": runner.clock(warm["at"]),
+        "peak_bytes": runner.peak_bytes,
+    }
+    if row.seconds is None:
+        seconds = runner.seconds if runner.finished else _projected_seconds(runner, inputs["tokens"])
+        return result | {"rates": [inputs["tokens"] / seconds], "projected": not runner.finished}
+    if row.work == "pretrain" and result["ours"]:
+        steps = _steps(runner)
+        waited = sum(runner.clock(step["fed"]) - runner.clock(step["asked"]) for step in steps)
+        result["input_wait"] = waited / (runner.clock(steps[-1]["at"]) - result["warm_up"])
+    return result | {"rates": _steady_rates(runner)}
+
+
+def _race(
+    name: str, row: Row, contenders: Sequence[Contender], job: Path, inputs: dict[str, Any], folder: Path
+) -> list[Result]:
     with contextlib.ExitStack() as stack:
         runners = []
-        for index, contender in enumerate(row.contenders):
+        for index, contender in enumerate(contenders):
             # What an earlier run compiled would hide the time that compiling takes.
             scratch = stack.enter_context(tempfile.TemporaryDirectory(dir=folder))
             environment = os.environ | {"TMPDIR": scratch, "TORCHINDUCTOR_CACHE_DIR": scratch, "HF_HUB_OFFLINE": "1"}
@@ -75,28 +123,11 @@ def _race(name: str, row: Row, job: Path, inputs: dict[str, Any], folder: Path) 
                 Runner(_command(contender, row.work, job, folder), environment, folder / f"{name}-{index}.log")
             )
             stack.callback(runners[-1].kill)
-        alternate(runners, lambda runner: row.seconds is not None and bool(runner.events("warm")))
-        if row.seconds is not None:
-            ends = {runner: runner.seconds + row.seconds for runner in runners}
-            alternate(runners, lambda runner: runner.seconds >= ends[runner] and len(_steps(runner)) >= _FEWEST_STEPS)
-
-    results = []
-    for contender, runner in zip(row.contenders, runners, strict=True):
-        warm = runner.events("warm")[0]
-        result = {
-            "name": contender.name,
-            "ours": contender.environment == "ours",
-            "version": warm["version"],
-            "rates": _steady_rates(runner) if row.seconds else [inputs["tokens"] / runner.seconds],
-            "warm_up": runner.clock(warm["at"]),
-            "peak_bytes": runner.peak_bytes,
-        }
-        if row.work == "pretrain" and result["ours"]:
-            steps = _steps(runner)
-            waited = sum(runner.clock(step["fed"]) - runner.clock(step["asked"]) for step in steps)
-            result["input_wait"] = waited / (runner.clock(steps[-1]["at"]) - result["warm_up"])
-        results.append(result)
-    return results
+        if row.seconds is None:
+            _whole_runs(runners, inputs["tokens"])
+        else:
+            _steady_steps(runners, row.seconds)
+        return [_result(*pair, row, inputs) for pair in zip(contenders, runners, strict=True)]
 
 
 def measure(name: str, row: Row, folder: Path) -> Result:
@@ -105,13 +136,15 @@ def measure(name: str, row: Row, folder: Path) -> Result:
         inputs = process.submit(_inputs_of, row, folder).result()
     (job := folder / f"{name}.job").write_text(json.dumps(inputs))
     if row.work == "predict" and not Path(inputs["onnx"]).exists():
-        subprocess.run(_command(TRANSFORMERS, "write_onnx", job, folder), check=True)
+        subprocess.run(_command(ONNX_RUNTIME, "write_onnx", job, folder), check=True)
     for contender in row.contenders:
         python_of(contender.environment, folder)
-    peak, races = matrix_peak(), [_race(name, row, job, inputs, folder) for _ in range(row.repeats)]
-    contenders = [
-        runs[-1] | {"rates": [rate for run in runs for rate in run["rates"]]} for runs in zip(*races, strict=True)
-    ]
+    peak, contenders = matrix_peak(), _race(name, row, row.contenders, job, inputs, folder)
+    finalists = [index for index, result in enumerate(contenders) if not result.get("projected")]
+    for _ in range(row.repeats - 1):
+        again = _race(name, row, [row.contenders[index] for index in finalists], job, inputs, folder)
+        for index, result in zip(finalists, again, strict=True):
+            contenders[index]["rates"] += result["rates"]
     return {
         "contenders": contenders,
         "peak_flops": max(peak, matrix_peak()),

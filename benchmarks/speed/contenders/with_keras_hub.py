@@ -69,6 +69,7 @@ def finetune(job: Job) -> None:
         width = min(width for width in job.widths if width >= max(len(ids[row]) for row in rows))
         batch = contest.padded([ids[row] for row in rows], width)
         model.train_on_batch(_inputs(batch), np.array([labels[row] for row in rows]))
+        contest.report("step", tokens=int(np.count_nonzero(batch)))
         if not index:
             contest.warm(*PACKAGES)
     backbone.save_weights(f"{tempfile.mkdtemp()}/model.weights.h5")

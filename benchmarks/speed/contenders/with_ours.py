@@ -22,7 +22,7 @@ def _report_steps(warm_after: int) -> None:
 
     def reported(trainer: Trainer, iterator: Any) -> dict[str, float]:
         asked, logs = time.monotonic(), train(trainer, iterator)
-        contest.report("step", tokens=logs["tokens"], asked=asked, fed=asked + logs["input_seconds"])
+        contest.report("step", tokens=logs["tokens"], asked=asked, fed=asked + logs.get("input_seconds", 0))
         if next(count) == warm_after:
             contest.warm(*PACKAGES)
         return logs

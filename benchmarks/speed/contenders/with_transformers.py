@@ -66,6 +66,7 @@ def finetune(job: Job) -> None:
     for index, rows in enumerate(contest.grouped(list(map(len, ids)), contest.BATCH_SIZE)):
         batch = contest.padded([ids[row] for row in rows])
         step(input_ids=batch, attention_mask=batch > 0, labels=np.array([labels[row] for row in rows]))
+        contest.report("step", tokens=int(np.count_nonzero(batch)))
         if not index:
             contest.warm(*PACKAGES)
     model.save_pretrained(tempfile.mkdtemp())
@@ -93,24 +94,6 @@ def predict(job: Job) -> None:
 
 def request(job: Job) -> None:
     contest.repeat_requests(job, _embedder(job), *PACKAGES)
-
-
-def write_onnx(job: Job) -> None:
-    """For ONNX Runtime, with the plain attention that its optimiser knows how to fuse."""
-
-    class Encoder(torch.nn.Module):
-        def __init__(self) -> None:
-            super().__init__()
-            self.bert = transformers.AutoModel.from_pretrained(job.path, attn_implementation="eager")
-
-        def forward(self, ids: torch.Tensor, mask: torch.Tensor, segments: torch.Tensor) -> torch.Tensor:
-            hidden = self.bert.embeddings(input_ids=ids, token_type_ids=segments)
-            return self.bert.encoder(hidden, (1.0 - mask.unsqueeze(1).unsqueeze(2).float()) * -10000.0)[0]
-
-    ones = torch.ones((2, 8), dtype=torch.long)
-    axes = {name: {0: "batch", 1: "length"} for name in (*contest.TOKEN_INPUTS, "hidden")}
-    names = {"input_names": list(contest.TOKEN_INPUTS), "output_names": ["hidden"]}
-    torch.onnx.export(Encoder().eval(), (ones, ones, ones * 0), job.onnx, dynamo=False, dynamic_axes=axes, **names)
 
 
 if __name__ == "__main__":
