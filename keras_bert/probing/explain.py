@@ -56,7 +56,7 @@ def probe_explain(
     if files:
         rows += read_inputs(files, task.inputs, task.optional_inputs, columns or Columns())
     if not rows:
-        raise InputError("there is nothing to explain: the input has no rows. Check the path.")
+        raise InputError("there is nothing to explain: the input has no rows.", path=", ".join(map(str, files)))
     examples = []
     with progress("Explaining", len(rows)) as bar:
         for row in rows:

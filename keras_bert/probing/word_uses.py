@@ -67,7 +67,8 @@ def find_uses(
         if len(draw.kept) < FEWEST_USES:
             raise InputError(
                 f"the corpus has {len(draw.kept)} different sentences with '{word}', and a map needs {FEWEST_USES}. "
-                "Give more text, or another word."
+                "Give more text, or another word.",
+                path=", ".join(map(str, corpus)),
             )
     return {word: [use for _, use in draw.kept] for word, draw in draws.items()}
 
