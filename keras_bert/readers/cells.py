@@ -7,10 +7,10 @@ import re
 import warnings
 from typing import Any
 
+from keras_bert.storage.streams import MAX_TEXT_LENGTH
+
 logger = logging.getLogger(__name__)
 
-# In characters. War and Peace has 3.2 million.
-MAX_TEXT_LENGTH = 5_000_000
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 

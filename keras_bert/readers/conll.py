@@ -9,8 +9,9 @@ from dataclasses import dataclass
 
 from keras_bert.errors import InputError
 from keras_bert.readers.examples import Columns
-from keras_bert.readers.formats import is_pipe, locate, suffix_of
+from keras_bert.readers.formats import is_pipe, locate
 from keras_bert.storage import streams
+from keras_bert.storage.compression import suffix_of
 
 logger = logging.getLogger(__name__)
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from keras_bert.errors import InputError
 from keras_bert.readers import names
-from keras_bert.readers.cells import MAX_TEXT_LENGTH
+from keras_bert.storage.streams import MAX_TEXT_LENGTH
 
 # On a tie the first wins: prose is full of commas, and has hardly any tabs.
 SEPARATORS = "\t;|,"

@@ -13,6 +13,7 @@ from keras_bert.readers import delimited, json_records, names, semeval, workbook
 from keras_bert.readers.examples import INFERRED, Columns
 from keras_bert.readers.tables import Row, Table, from_cells, from_objects, sampled
 from keras_bert.storage import paths, streams
+from keras_bert.storage.compression import suffix_of
 from keras_bert.storage.paths import PathLike
 
 logger = logging.getLogger(__name__)
@@ -31,10 +32,6 @@ def locate(path: PathLike) -> tuple[str, str | None]:
 
 def is_pipe(path: str | None) -> bool:
     return path is None or paths.is_stream(path)
-
-
-def suffix_of(path: str) -> str:
-    return os.path.splitext(re.sub(r"\.(gz|bz2|xz|zstd?)$", "", path.lower()))[1]
 
 
 def _given(columns: Columns) -> set[str]:
@@ -83,7 +80,8 @@ def _from_lines(path: str, lines: Iterator[str], part: str | None, columns: Colu
         blanks += 1
     lines, first = itertools.chain([line] if line else [], lines), (line or "")[:100_000]
     if first and (suffix in json_records.SUFFIXES or json_records.START.match(first)):
-        return from_objects(path, json_records.json_records(lines, blanks + 1, path, part, given), count)
+        records = json_records.json_records(lines, blanks + 1, path, part, given, look_ahead=count > 1)
+        return from_objects(path, records, count)
     if part is not None:
         raise InputError(f"only JSON files and workbooks have parts. Leave out '#{part}'.", path=path)
     if semeval.SENTENCE.fullmatch(first):

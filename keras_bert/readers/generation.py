@@ -13,10 +13,11 @@ from keras_bert.readers.collecting import Cells, MissingError, collect, required
 from keras_bert.readers.columns import given, is_prose, length_of, others, report, text_columns
 from keras_bert.readers.conversations import YAML_SUFFIXES, opening_of, replies_of, turns_of, yaml_table
 from keras_bert.readers.examples import INFERRED, Columns, Examples
-from keras_bert.readers.formats import locate, read_table, suffix_of
+from keras_bert.readers.formats import locate, read_table
 from keras_bert.readers.json_records import keyed
 from keras_bert.readers.tables import Row, Table
 from keras_bert.storage import paths, streams
+from keras_bert.storage.compression import suffix_of
 from keras_bert.storage.paths import PathLike
 
 _LANGUAGE = re.compile(r"[a-z]{2}([-_][A-Za-z]{2,4})?")

@@ -8,6 +8,7 @@ from typing import Any
 
 from keras_bert.errors import InputError, nearest
 from keras_bert.readers import names
+from keras_bert.storage.compression import suffix_of
 from keras_bert.storage.streams import MAX_FILE_LENGTH
 
 SUFFIXES = (".json", ".jsonl", ".ndjson")
@@ -19,6 +20,8 @@ _SPACE = re.compile(r"[\s\ufeff]*")
 _STRING_OR_OPENING = re.compile(r'"(?:[^"\\]++|\\.)*+"|([\[{])')
 # A value under one of these names makes an object a record, and not a wrapper around records.
 _RECORD_KEYS = {"text", "sentence", "question", "context", "label", *names.WORDS, *names.CHOICES, "sentences", "turns"}
+# So does a text under one of these. A wrapper may well have a title or a message of its own.
+_TEXT_KEYS = {*names.TEXT, *itertools.chain(*names.PAIRS)} - {"title", "description", "comment", "message", "query"}
 _MESSAGE_KEYS = ({"role", "content"}, {"from", "value"})
 
 Located = tuple[int, Any]
@@ -85,10 +88,15 @@ def _holds_records(value: Any) -> bool:
     return nested and not (isinstance(value[0], dict) and value[0].keys() in _MESSAGE_KEYS)
 
 
+def _may_wrap(fields: dict[str, Any], given: Collection[str]) -> bool:
+    has_text = any(isinstance(fields.get(key), str) for key in _TEXT_KEYS)
+    return not has_text and _RECORD_KEYS.union(given, ["paragraphs", "qas"]).isdisjoint(fields)
+
+
 def _chosen(value: Any, path: str, split: str | None, given: Collection[str]) -> list[Any]:
     """The records in a file's first value."""
     splits = {}
-    if isinstance(value, dict) and not _RECORD_KEYS.union(given, ["paragraphs", "qas"]).intersection(keyed(value)):
+    if isinstance(value, dict) and _may_wrap(keyed(value), given):
         splits = {name: records for name, records in value.items() if _holds_records(records)}
     if split is not None:
         for name in split.split("+"):
@@ -152,16 +160,20 @@ def _documents(lines: Iterator[str], start: int, path: str) -> Iterator[_Documen
 
 
 def json_records(
-    lines: Iterator[str], start: int, path: str, split: str | None, given: Collection[str]
+    lines: Iterator[str], start: int, path: str, split: str | None, given: Collection[str], *, look_ahead: bool
 ) -> Iterator[Located]:
-    """Each record with its line. `lines` begins with the first one that is not blank, whose number is `start`."""
-    is_first = True
-    for document in _documents(lines, start, path):
-        for value in document.values:
-            if is_first and isinstance(value, list) and not split and (path.endswith(".json") or document.spans_lines):
-                chosen = value
-            else:
-                chosen = _chosen(value, path, split, given) if is_first else value if _holds_records(value) else [value]
-            is_first = False
-            for record in chosen:
-                yield from _flattened(record, document, ("paragraphs", "qas"))
+    """Each record with its line. `lines` begins with the first one that is not blank, whose number is `start`.
+
+    Only a file's one value can be a wrapper around its records. Without `look_ahead`, the first is judged as if alone.
+    """
+    values = ((document, value) for document in _documents(lines, start, path) for value in document.values)
+    first = list(itertools.islice(values, 1 + look_ahead))
+    for number, (document, value) in enumerate(itertools.chain(first, values)):
+        if number or (len(first) > 1 and split is None):
+            chosen = value if _holds_records(value) else [value]
+        elif isinstance(value, list) and not split and (suffix_of(path) == ".json" or document.spans_lines):
+            chosen = value
+        else:
+            chosen = _chosen(value, path, split, given)
+        for record in chosen:
+            yield from _flattened(record, document, ("paragraphs", "qas"))

@@ -7,8 +7,13 @@ import unicodedata
 
 @functools.lru_cache(maxsize=1024)
 def key_of(name: str) -> str:
-    """A column's name without case, spaces and punctuation: `Text A`, `text_a` and `textA` are one."""
-    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).casefold())
+    """A column's name without case, spaces and punctuation: `Text A`, `text_a` and `textA` are one.
+
+    `C`, `C++` and `C#` are three, and a name that is only a picture keeps it.
+    """
+    name = re.sub(r"(?<![a-z+#])[+#]+", "", unicodedata.normalize("NFKC", name).casefold())
+    key = "".join(sign for sign in name if sign in "+#" or unicodedata.category(sign)[0] in "LNM")
+    return key if key.strip("\ufe0f") else "".join(sign for sign in name if unicodedata.category(sign) == "So")
 
 
 def _keys(names: str) -> tuple[str, ...]:
@@ -34,11 +39,11 @@ LABEL = _keys(
 )
 LABELS = _keys("labels tags categories classes topics emotions intents") + LABEL
 VALUE = _keys("value score similarity similarity_score relatedness_score label target y rating stars is_duplicate")
-ID = _keys("id idx index qid uid guid uuid pair_id row no nr number unnamed:0")
+ID = _keys("id idx index qid uid guid uuid pair_id row row# id# no nr number unnamed:0")
 
 WORDS = _keys("words tokens word token form")
 TAGS = _keys("tags ner_tags ner labels tag label ner_tag bio iob upos pos_tags pos")
-SENTENCE_ID = _keys("sentence_id sent_id sentence sentence_idx sentence_number")
+SENTENCE_ID = _keys("sentence_id sent_id sentence sentence# sentence_idx sentence_number")
 
 QUESTION = _keys("question query")
 CONTEXT = _keys("context passage paragraph document text")

@@ -1,6 +1,7 @@
 """Questions whose answers are spans of a context."""
 
 import collections
+import itertools
 import logging
 from typing import Any
 
@@ -80,7 +81,7 @@ def read_qa(path: PathLike, columns: Columns = INFERRED) -> Examples:
     start, identifier = table.find(names.ANSWER_START), table.find(names.ID)
     if (question, context, answers) != ("question", "context", "answers"):
         report(table, {"question": question, "context": context, "answers": answers, "answer_start": start})
-    seen, searched = collections.Counter[str](), []
+    seen, searched, numbers = collections.Counter[str](), [], itertools.count(1)
 
     def convert(cells: Cells) -> dict[str, Any]:
         row: dict[str, Any] = {
@@ -99,7 +100,8 @@ def read_qa(path: PathLike, columns: Columns = INFERRED) -> Examples:
                 if is_empty(at) and row["context"].count(text) > 1:
                     searched.append(text)
         # Scores are kept by id, so an id that comes again gets a number.
-        name = as_text(cells.get(identifier or "")) or str(seen.total() + 1)
+        number = next(numbers)
+        name = as_text(cells.get(identifier or "")) or str(number)
         seen[name] += 1
         return {"id": name if seen[name] == 1 else f"{name}#{seen[name]}"} | row
 

@@ -66,6 +66,20 @@ def sampled(items: Iterable[T], count: int, length: Callable[[T], int]) -> tuple
     return sample, itertools.chain(sample, rest)
 
 
+def _clashes(column_names: Iterable[str]) -> Iterator[tuple[str, str]]:
+    """Each name that has the key of an earlier one, after that one."""
+    seen: dict[str, str] = {}
+    for name in column_names:
+        if (key := names.key_of(name)) and key in seen:
+            yield seen[key], name
+        seen.setdefault(key, name)
+
+
+def _warn_of(clashes: Iterable[tuple[str, str]], path: str) -> None:
+    for first, second in dict.fromkeys(clashes):
+        logger.warning("%s: '%s' and '%s' count as one name, which means the first. Rename one.", path, first, second)
+
+
 def from_objects(path: str, records: Iterable[tuple[int, Any]], count: int) -> Table:
     """A table of JSON values, with the columns of the first `count`."""
 
@@ -76,9 +90,11 @@ def from_objects(path: str, records: Iterable[tuple[int, Any]], count: int) -> T
     titles: dict[str, str] = {}
     for _, record in first:
         if isinstance(record, dict):
-            titles |= {names.key_of(name): f"'{name}'" for name in record}
+            for name in record:
+                titles.setdefault(names.key_of(name), f"'{name}'")
         else:
             titles |= {key: f"column {key}" for key in keyed(record)}
+    _warn_of((pair for _, record in first if isinstance(record, dict) for pair in _clashes(record)), path)
     sample = [Row(line, keyed(record)) for line, record in first]
     rows = (Row(line, keyed(record)) for line, record in records)
     return Table(path, titles, any(isinstance(record, dict) for _, record in first), sample, rows)
@@ -108,6 +124,7 @@ def from_cells(path: str, records: Iterable[Record], width: int, count: int, giv
     start, heading = (0, []) if header is None else (header + 1, first[header][1])
     if skipped := [line for line, cells in first[: header or 0] if "".join(cells).strip()]:
         logger.warning("%s: skipped the title rows above the header, up to line %d.", path, skipped[-1])
+    _warn_of(_clashes(heading), path)
     titles: dict[str, str] = {}
     for number, name in enumerate((heading + [""] * width)[:width], 1):
         key = names.key_of(name)

@@ -11,10 +11,11 @@ from keras_bert.readers.cells import CellError, as_text, as_words, is_empty, unp
 from keras_bert.readers.collecting import Cells, MissingError, collect
 from keras_bert.readers.columns import given, report, values_of
 from keras_bert.readers.examples import INFERRED, Columns, Examples
-from keras_bert.readers.formats import is_pipe, locate, read_table, suffix_of
+from keras_bert.readers.formats import is_pipe, locate, read_table
 from keras_bert.readers.labels import as_label, with_label_names
 from keras_bert.readers.tables import Table
 from keras_bert.storage import streams
+from keras_bert.storage.compression import suffix_of
 from keras_bert.storage.paths import PathLike
 
 logger = logging.getLogger(__name__)

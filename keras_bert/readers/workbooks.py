@@ -11,7 +11,7 @@ from keras_bert.errors import InputError, nearest
 from keras_bert.readers.cells import as_text
 from keras_bert.readers.delimited import Record
 from keras_bert.readers.headers import find_header
-from keras_bert.storage.compression import FREE_BYTES, MAX_EXPANSION
+from keras_bert.storage.compression import most_unpacked
 from keras_bert.storage.streams import MAX_FILE_LENGTH
 
 logger = logging.getLogger(__name__)
@@ -47,7 +47,7 @@ def _sheets(data: bytes, path: str) -> dict[str, list[Record]]:
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             unpacked = sum(member.file_size for member in archive.infolist())
-        if unpacked > min(MAX_FILE_LENGTH, max(FREE_BYTES, MAX_EXPANSION * len(data))):
+        if unpacked > min(MAX_FILE_LENGTH, most_unpacked(len(data))):
             raise InputError(f"this archive unpacks to {unpacked:,} bytes, too many to load. Give a CSV.", path=path)
         # openpyxl warns about styles and other things that we do not read.
         with warnings.catch_warnings(action="ignore"):

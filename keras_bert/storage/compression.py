@@ -4,6 +4,7 @@ import bz2
 import gzip
 import io
 import lzma
+import os
 import re
 import zlib
 from collections.abc import Iterator
@@ -18,11 +19,33 @@ from keras_bert.storage.paths import PathLike
 MAX_EXPANSION = 250
 # Below this size any ratio is harmless.
 FREE_BYTES = 32 << 20
+SUFFIXES = (".gz", ".bz2", ".xz", ".zst", ".zstd")
 _CHUNK = 1 << 20
+_ZSTD_WINDOW = 1 << 31  # `zstd --long=31`, as large dumps are packed.
 _SIGNATURES = re.compile(
-    rb"(?P<gzip>\x1f\x8b)|(?P<bzip2>BZh[1-9](?:1AY&SY|\x17rE8P\x90))|(?P<xz>\xfd7zXZ\x00)"
+    rb"(?P<gzip>\x1f\x8b\x08)|(?P<bzip2>BZh[1-9](?:1AY&SY|\x17rE8P\x90))|(?P<xz>\xfd7zXZ\x00)"
     rb"|(?P<zstd>\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18)"
 )
+
+
+class BombError(InputError):
+    """Data that expands past the limit. Unlike what precedes a break in an archive, none of it should be used."""
+
+
+def uncompressed_name(path: str) -> str:
+    """A path without its compression's suffix, if it has one."""
+    stem, suffix = os.path.splitext(path)
+    return stem if suffix.lower() in SUFFIXES else path
+
+
+def suffix_of(path: str) -> str:
+    """The suffix that says what a file holds: `.csv` for `a.CSV.gz`."""
+    return os.path.splitext(uncompressed_name(path))[1].lower()
+
+
+def most_unpacked(size: int) -> int:
+    """How many bytes may come out of so many compressed ones."""
+    return max(FREE_BYTES, MAX_EXPANSION * size)
 
 
 class _ChunkStream(io.RawIOBase):
@@ -53,18 +76,14 @@ def chunks_of(stream: BinaryIO) -> Iterator[bytes]:
 def _inflate_zstd(source: BinaryIO) -> Iterator[bytes]:
     # The library's stream reader takes a cut-off frame for a whole one. Its decompression object knows better, but has
     # no bound on its output, so it is fed small portions.
-    context, frame, output = zstandard.ZstdDecompressor(), None, bytearray()
+    context, frame = zstandard.ZstdDecompressor(max_window_size=_ZSTD_WINDOW), None
     while data := source.read(1024):
         while data:
             frame = frame or context.decompressobj()
-            output += frame.decompress(data)
+            yield frame.decompress(data)
             data, frame = (frame.unused_data, None) if frame.eof else (b"", frame)
-        if len(output) >= _CHUNK:
-            yield bytes(output)
-            output.clear()
     if frame:
         raise EOFError
-    yield bytes(output)
 
 
 def _inflate(kind: str, source: BinaryIO) -> Iterator[bytes]:
@@ -72,16 +91,33 @@ def _inflate(kind: str, source: BinaryIO) -> Iterator[bytes]:
         yield from _inflate_zstd(source)
         return
     with gzip.open(source) if kind == "gzip" else bz2.open(source) if kind == "bzip2" else lzma.open(source) as file:
-        yield from iter(lambda: file.read(_CHUNK), b"")
+        yield from iter(lambda: file.read1(_CHUNK), b"")  # At a break, `read` would discard what it has.
+
+
+def _gathered(pieces: Iterator[bytes]) -> Iterator[bytes]:
+    """Large chunks, of which none is empty. What precedes a break is sound, and comes out before the error."""
+    output = bytearray()
+    try:
+        for piece in pieces:
+            output += piece
+            if len(output) >= _CHUNK:
+                yield bytes(output)
+                output.clear()
+    except EOFError:
+        if output:
+            yield bytes(output)
+        raise
+    if output:
+        yield bytes(output)
 
 
 def _inflate_with_checks(kind: str, stream: BinaryIO, path: PathLike | None) -> Iterator[bytes]:
     source, total = _ChunkStream(chunks_of(stream)), 0
     try:
-        for chunk in _inflate(kind, cast(BinaryIO, io.BufferedReader(source))):
+        for chunk in _gathered(_inflate(kind, cast(BinaryIO, io.BufferedReader(source)))):
             total += len(chunk)
-            if total > max(FREE_BYTES, MAX_EXPANSION * source.given):
-                raise InputError(
+            if total > most_unpacked(source.given):
+                raise BombError(
                     f"this {kind} data expands more than {MAX_EXPANSION} times, like a compression bomb. "
                     "If you trust it, decompress it first.",
                     path=path,

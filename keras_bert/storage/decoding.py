@@ -1,6 +1,7 @@
 """Bytes to text, in whatever encoding they were saved."""
 
 import codecs
+import contextlib
 import logging
 import re
 from collections.abc import Iterable, Iterator
@@ -90,6 +91,25 @@ def detect_encoding(sample: bytes, path: PathLike | None = None) -> str:
 
 def _as_western(stray: re.Match[str]) -> str:
     return stray[0].encode("ascii", "surrogateescape").decode(_WESTERN, "replace")
+
+
+def decode_piece(data: bytes, encoding: str, *, guessed: bool) -> tuple[str, str, int]:
+    """Whole lines from anywhere in a file, by the rules of `decode`: their text, its encoding, and its stray bytes.
+
+    `encoding` suits the start of the file. If it was `guessed`, ASCII or one stray byte there does not bind the rest.
+    """
+    if guessed and encoding in ("utf-8", _WESTERN):
+        with contextlib.suppress(UnicodeDecodeError):
+            return data.decode(), "utf-8", 0
+        encoding = "utf-8" if _is_mostly_utf8(data) else _WESTERN if encoding == _WESTERN else _legacy_encoding(data)
+    with contextlib.suppress(UnicodeDecodeError):
+        return data.decode(encoding), encoding, 0
+    try:
+        text, strays = _STRAY.subn(_as_western, data.decode(encoding, "surrogateescape"))
+    except UnicodeDecodeError:  # In ISO-2022 and its like, ASCII bytes can be wrong too.
+        text = data.decode(encoding, "replace")
+        strays = text.count("\ufffd")
+    return text, encoding, strays
 
 
 def decode(chunks: Iterable[bytes], path: PathLike | None = None) -> Iterator[str]:

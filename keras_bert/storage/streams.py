@@ -9,12 +9,11 @@ from typing import BinaryIO
 from keras_bert.errors import InputError
 from keras_bert.storage import paths
 from keras_bert.storage.compression import chunks_of, decompressed
-from keras_bert.storage.decoding import decode, detect_encoding
+from keras_bert.storage.decoding import decode
 from keras_bert.storage.paths import PathLike
 
-__all__ = ["decompressed", "detect_encoding", "lines_of", "name_of", "open_input", "read_lines", "read_text"]
-
-# In characters. SQuAD 2.0's training set is one line of 42 million.
+# In characters. War and Peace has 3.2 million, and SQuAD 2.0's training set is one line of 42 million.
+MAX_TEXT_LENGTH = 5_000_000
 MAX_LINE_LENGTH = 100_000_000
 MAX_FILE_LENGTH = 500_000_000
 

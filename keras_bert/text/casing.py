@@ -14,12 +14,17 @@ logger = logging.getLogger(__name__)
 _CAPITALISED_SHARE = 0.01
 
 
+def check_casing(lowercase: bool, cased: bool | None, path: str | None = None) -> None:
+    """Refuse an expectation that a vocabulary's setting contradicts."""
+    if cased is not None and cased == lowercase:
+        raise _contradiction(f"this vocabulary is {_name(lowercase)} by its settings", cased, path)
+
+
 def decide_lowercase(tokens: Sequence[str], *, stored: bool | None, cased: bool | None, path: str) -> bool:
     """Combine the stored setting, the evidence of the tokens and the caller's expectation."""
     evident = _evident_lowercase(tokens)
     if stored is not None:
-        if cased is not None and cased == stored:
-            raise _contradiction(f"its settings say that this vocabulary is {_name(stored)}", cased, path)
+        check_casing(stored, cased, path)
         if evident is not None and evident != stored:
             effect = "its tokens with capitals are never used" if stored else "words with capitals become [UNK]"
             logger.warning(
@@ -43,7 +48,7 @@ def _evident_lowercase(tokens: Sequence[str]) -> bool | None:
     return sum(word != word.lower() for word in words) <= _CAPITALISED_SHARE * len(words)
 
 
-def _contradiction(fact: str, cased: bool, path: str) -> InputError:
+def _contradiction(fact: str, cased: bool, path: str | None) -> InputError:
     return InputError(
         f"{fact}, but {_name(not cased)} text was asked for. Leave the casing unset, or use another vocabulary.",
         path=path,

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 from keras_bert.errors import InputError
 from keras_bert.storage.paths import PathLike
+from keras_bert.storage.streams import MAX_TEXT_LENGTH
 from keras_bert.text.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
     from keras_bert.text.tokenizer import Tokenizer
 
 BATCH_SIZE = 1024
-MAX_TEXT_CHARACTERS = 10_000_000
 _BATCH_CHARACTERS = 250_000
 
 
@@ -29,13 +29,13 @@ def tokenize(
     Args:
         texts: Read as the results are asked for. If reading fails, the texts before the failure are still answered.
         vocab: A vocabulary, or anything that `Vocabulary.load` takes.
-        cased: The casing that the caller expects of a vocabulary that is loaded.
+        cased: The casing that the caller expects of the vocabulary.
         keep_mask: Whether a typed `[MASK]` is that one token.
         batch_size: The most texts that are read ahead. With 1, each is answered as it arrives.
     """
     if isinstance(texts, str):
         raise TypeError("Expected an iterable of texts, and got one string. Put it in a list.")
-    vocabulary = vocab if isinstance(vocab, Vocabulary) else Vocabulary.load(vocab, cased)
+    vocabulary = Vocabulary.load(vocab, cased)
     return _stream(_batches(texts, batch_size), vocabulary, keep_mask)
 
 
@@ -55,8 +55,8 @@ def _batches(texts: Iterable[str], batch_size: int) -> Iterator[list[str]]:
     characters = 0
     try:
         for number, text in enumerate(texts, 1):
-            if len(text) > MAX_TEXT_CHARACTERS:
-                raise InputError(f"text {number} has over {MAX_TEXT_CHARACTERS:,} characters. Split it into several.")
+            if len(text) > MAX_TEXT_LENGTH:
+                raise InputError(f"text {number} has over {MAX_TEXT_LENGTH:,} characters. Split it into several.")
             batch.append(text)
             characters += len(text)
             if len(batch) >= batch_size or characters >= _BATCH_CHARACTERS:

@@ -15,7 +15,7 @@ from keras_bert.errors import InputError
 from keras_bert.storage import paths
 from keras_bert.storage.paths import PathLike
 from keras_bert.text import vocabulary_files
-from keras_bert.text.casing import decide_lowercase
+from keras_bert.text.casing import check_casing, decide_lowercase
 
 logger = logging.getLogger(__name__)
 
@@ -49,12 +49,15 @@ class Vocabulary:
             object.__setattr__(self, "strip_accents", self.lowercase)
 
     @classmethod
-    def load(cls, source: PathLike, cased: bool | None = None) -> Vocabulary:
+    def load(cls, source: PathLike | Vocabulary, cased: bool | None = None) -> Vocabulary:
         """Read a vocab.txt, or the vocabulary of a model folder, a records folder or a Hugging Face name.
 
         The casing is the one stored with the vocabulary; where none is, the tokens tell it. `cased` states what the
-        caller expects, and contradicting the vocabulary is an error.
+        caller expects, and contradicting the vocabulary is an error. A `Vocabulary` is checked, and returned.
         """
+        if isinstance(source, Vocabulary):
+            check_casing(source.lowercase, cased)
+            return source
         found = vocabulary_files.read(source)
         tokens = _checked(found.tokens, found.path)
         lowercase = decide_lowercase(tokens, stored=found.lowercase, cased=cased, path=found.path)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from keras_bert.errors import InputError
 from keras_bert.storage import hub, paths
+from keras_bert.storage.compression import uncompressed_name
 from keras_bert.storage.paths import PathLike
 from keras_bert.storage.stamped import read_json, read_stamped, write_stamped
 from keras_bert.storage.streams import open_input
@@ -68,7 +69,7 @@ def encode(tokens: tuple[str, ...]) -> bytes:
 
 def settings_path(tokens_path: str) -> str:
     """Named after the file, since a cased and an uncased vocabulary may share a folder."""
-    return re.sub(r"\.txt(\.(gz|bz2|xz|zst))?$", "", tokens_path) + ".settings.json"
+    return uncompressed_name(tokens_path).removesuffix(".txt") + ".settings.json"
 
 
 def _find(source: PathLike) -> str:
@@ -119,18 +120,29 @@ def _read_fast_tokenizer(path: str) -> StoredVocabulary:
     ids = model.get("vocab")
     if not isinstance(ids, dict) or not all(isinstance(i, int) and 0 <= i < _MAX_TOKENS for i in ids.values()):
         raise InputError("its 'vocab' does not give each token an id from 0. Restore the file.", path=path)
+    if re.search("[\ud800-\udfff]", "".join(ids)):
+        raise InputError("a token holds half a surrogate pair. Restore the file.", path=path)
+    if not isinstance(normalizer := content.get("normalizer") or {}, dict):
+        raise InputError("its 'normalizer' is not an object. Restore the file.", path=path)
     tokens = [""] * (max(ids.values(), default=-1) + 1)  # A token that was listed twice leaves a gap.
     for token, index in ids.items():
         tokens[index] = token
     keys = ("lowercase", "strip_accents", "handle_chinese_chars")
-    return _with_settings(StoredVocabulary(path, tuple(tokens)), content.get("normalizer") or {}, keys, path)
+    return _with_settings(StoredVocabulary(path, tuple(tokens)), normalizer, keys, path)
+
+
+def _added_tokens(content: dict[str, Any], path: str) -> list[Any]:
+    added = content.get("added_tokens") or content.get("added_tokens_decoder") or []
+    added = list(added.values()) if isinstance(added, dict) else added
+    if not isinstance(added, list) or not all(isinstance(token, dict) and "content" in token for token in added):
+        raise InputError("its added tokens are not objects with a 'content'. Restore the file.", path=path)
+    return [token["content"] for token in added]
 
 
 def _warn_of_extensions(content: dict[str, Any], path: str) -> None:
     """Hugging Face's files can ask for more than BERT's tokenizer does."""
-    added = content.get("added_tokens") or (content.get("added_tokens_decoder") or {}).values()
     extensions = []
-    if extra := [token["content"] for token in added if token["content"] not in SPECIAL_TOKENS]:
+    if extra := [token for token in _added_tokens(content, path) if token not in SPECIAL_TOKENS]:
         extensions.append(f"added tokens ({len(extra):,}, such as {extra[0]})")
     if content.get("never_split"):
         extensions.append("never_split")

@@ -77,6 +77,23 @@ def test_ids_and_vectors_take_their_names_from_labels_txt(write, labels):
     assert examples.label_names == ("joy", "fear", "love")
 
 
+@pytest.mark.parametrize("labels", [("C", "C++", "C#"), ("कल", "कला", "काल"), ("👍", "👎", "❤️")])
+def test_flags_whose_names_differ_only_in_signs_are_kept_apart(write, labels):
+    header, rows = ("text", *labels), [("one", 1, 0, 0), ("two", 0, 1, 0), ("three", 0, 1, 1)]
+    table = write("a.csv", "".join(",".join(map(str, row)) + "\n" for row in [header, *rows]))
+    for path in (table, write("a.jsonl", [dict(zip(header, row, strict=True)) for row in rows])):
+        assert [tuple(row["labels"]) for row in read_multilabel(path).rows] == [labels[:1], labels[1:2], labels[1:]]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [("a.csv", "text,go,NET,.NET\none,0,1,0\n"), ("a.jsonl", [{"text": "one", "go": 0, "NET": 1, ".NET": 0}])],
+)
+def test_of_two_names_that_count_as_one_the_first_is_read_with_a_warning(write, caplog, name, content):
+    assert read_multilabel(write(name, content)).rows[0]["labels"] == ["NET"]
+    assert "'NET' and '.NET' count as one name" in caplog.text
+
+
 def test_a_flag_that_is_neither_0_nor_1_is_refused(write):
     with pytest.raises(InputError, match="line 4: the column 'love' has '-1'"):
         read_multilabel(write("a.csv", "text,joy,love\none,1,1\ntwo,0,0\nthree,1,-1\n"))

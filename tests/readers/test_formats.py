@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 from keras_bert.errors import InputError
 from keras_bert.readers import Columns, read_classification, workbooks
+from keras_bert.storage import compression
 
 ROWS = [
     ("My card is late, where is it?", "delivery"),
@@ -78,6 +79,7 @@ SAVED = {
     "lines.jsonl": OBJECTS,
     "lines.txt": OBJECTS,
     "arrays.jsonl": ROWS,
+    "nested.jsonl": [{"message": text, "entities": [{"start": 0}], "category": label} for text, label in ROWS],
     "listed.jsonl": [{"text": text, "label": [label]} for text, label in ROWS],
     "array.json": json.dumps(OBJECTS),
     "wrapped.json": json.dumps({"version": 1, "data": OBJECTS}, indent=2),
@@ -250,7 +252,7 @@ def test_a_mistyped_column_gets_the_nearest_name(write):
 
 
 def test_workbooks_past_the_limits_are_refused(write, monkeypatch):
-    monkeypatch.setattr(workbooks, "FREE_BYTES", 1 << 20)
+    monkeypatch.setattr(compression, "FREE_BYTES", 1 << 20)
     monkeypatch.setattr(workbooks, "MAX_CELLS", 5)
     with pytest.raises(InputError, match="unpacks to 4,000,000 bytes"):
         pairs(write("a.xlsx", zipped(" " * 4_000_000)))

@@ -1,4 +1,5 @@
 import concurrent.futures
+import gzip
 import itertools
 import json
 import os
@@ -51,6 +52,16 @@ def test_tables_and_json_give_a_text_for_each_row(write, stdin, piped, name, con
 @pytest.mark.parametrize("content", ['text\ngood, really\n\n"bad one"\n', ',text\n0,"good, really"\n1,\n2,bad one\n'])
 def test_a_table_may_have_a_text_alone(write, content):
     assert texts(write("a.csv", content)) == ["good, really", "", "bad one"]
+
+
+def test_a_list_inside_the_first_record_of_a_pipe_is_not_taken_for_the_records(stdin):
+    stdin('{"content": "hi there", "entities": [{"start": 0}], "links": [{"to": 1}]}\n' * 2)
+    assert texts() == ["hi there"] * 2
+
+
+@pytest.mark.parametrize(("name", "pack"), [("a.json", bytes), ("A.JSON", bytes), ("a.json.gz", gzip.compress)])
+def test_an_array_on_one_line_gives_a_row_for_each_member_however_it_is_stored(write, name, pack):
+    assert texts(write(name, pack(b'["first text", "second text"]'))) == ["first text", "second text"]
 
 
 def test_empty_rows_are_counted_aloud(write, caplog):

@@ -20,7 +20,7 @@ def test_the_format_is_told_by_content_and_joined_archives_are_read_to_the_end(c
     assert decompressed(io.BytesIO(compress(DATA) + compress(b"tail"))).read() == DATA + b"tail"
 
 
-@pytest.mark.parametrize("data", [b"", b"a", b"BZh9 is how bzip2 files start"])
+@pytest.mark.parametrize("data", [b"", b"a", b"BZh9 is how bzip2 files start", (35_615).to_bytes(8, "little")])
 def test_other_bytes_pass_through(data):
     assert decompressed(io.BytesIO(data)).read() == data
 
@@ -30,6 +30,19 @@ def test_other_bytes_pass_through(data):
 def test_a_cut_off_archive_is_refused(compress, end):
     with pytest.raises(InputError, match=r"corpus: this \w+ data is cut off"):
         decompressed(io.BytesIO(compress(DATA)[:end]), "corpus").read()
+
+
+@every_format
+def test_all_that_precedes_a_break_comes_out_before_the_error(compress):
+    stream = decompressed(io.BytesIO(compress(DATA) + compress(DATA)[:14]))
+    assert stream.read(len(DATA)) == DATA
+    with pytest.raises(InputError, match="cut off"):
+        stream.read()
+
+
+def test_zstd_with_the_longest_window_is_read():
+    header, last_raw_block = b"\x28\xb5\x2f\xfd\x00" + bytes([(31 - 10) << 3]), (4 << 3 | 1).to_bytes(3, "little")
+    assert decompressed(io.BytesIO(header + last_raw_block + b"text")).read() == b"text"
 
 
 @pytest.mark.parametrize("compress", [gzip.compress, bz2.compress, lzma.compress])

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 from keras_bert.errors import InputError
 from keras_bert.storage import compression, paths, streams
-from keras_bert.storage.streams import decompressed, lines_of, read_lines, read_text
+from keras_bert.storage.compression import decompressed
+from keras_bert.storage.streams import lines_of, read_lines, read_text
 
 
 @given(st.text("aé\n\r\u2028\x85\x0c"), st.integers(2, 9))

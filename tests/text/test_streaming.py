@@ -22,7 +22,7 @@ def test_an_endless_input_is_answered_in_order_with_little_read_ahead(vocabulary
 
 
 def test_an_overlong_text_is_refused_after_the_texts_before_it_are_answered(vocabulary, monkeypatch):
-    monkeypatch.setattr(streaming, "MAX_TEXT_CHARACTERS", 5)
+    monkeypatch.setattr(streaming, "MAX_TEXT_LENGTH", 5)
     rows = tokenize(["cat", "a long text"], vocabulary)
     assert next(rows)["tokens"] == ["cat"]
     with pytest.raises(InputError, match="text 2 has over 5 characters"):

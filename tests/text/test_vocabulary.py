@@ -102,8 +102,9 @@ def test_a_folder_with_only_a_fast_tokenizer_is_read(tmp_path):
 def test_contradicting_the_casing_is_an_error(tmp_path, tokens, config, cased):
     write(tmp_path, tokens, **config)
     assert Vocabulary.load(tmp_path, cased=not cased).lowercase == cased
-    with pytest.raises(InputError, match="was asked for"):
-        Vocabulary.load(tmp_path, cased=cased)
+    for source in (tmp_path, Vocabulary.load(tmp_path)):
+        with pytest.raises(InputError, match="was asked for"):
+            Vocabulary.load(source, cased=cased)
 
 
 @pytest.mark.parametrize("cased", [False, True])
