@@ -136,6 +136,6 @@ class MakeExamples(beam.PTransform):
         return (
             documents
             | "CutPassages" >> beam.Map(cut_passages, self._vocabulary, self._settings)
-            | Shuffle(self._scratch, max(_BUCKET_TOKENS, 1000 * self._settings.max_seq_length))
+            | Shuffle(max(_BUCKET_TOKENS, 1000 * self._settings.max_seq_length), self._scratch)
             | "Pair" >> beam.FlatMap(_make_and_report, self._vocabulary, self._settings, self._scratch)
         )

@@ -6,10 +6,18 @@ from keras_bert.progress import Bar, progress
 from keras_bert.storage import paths
 
 _FOLDER = "progress"
+_STOPPED: set[str] = set()
+
+
+def stop(scratch: str) -> None:
+    """Make a job's tasks in this process fail at their next milestone: the local runner cannot be cancelled."""
+    _STOPPED.add(scratch)
 
 
 def reach(scratch: str, stage: str, task: str, share: float) -> None:
     """Record that a task, which is this share of its stage, is done. Doing it twice counts once."""
+    if scratch in _STOPPED:
+        raise RuntimeError("The job was stopped.")
     folder = paths.join(scratch, _FOLDER)
     paths.makedirs(folder)
     paths.open_binary(paths.join(folder, f"{stage}~{task}~{share:.4e}"), "wb").close()

@@ -49,6 +49,10 @@ def _check(arguments: list[str]) -> None:
     def parse(parser: argparse.ArgumentParser) -> None:
         parser.error = _refuse  # type: ignore[method-assign]
         _, unknown = parser.parse_known_args(arguments)
+        if unknown and not unknown[0].startswith("-"):
+            raise InputError(
+                f"'{unknown[0]}' follows no option. Put quotes around a glob, or repeat --input for each file."
+            )
         if unknown:
             names = [word.strip("[]") for word in parser.format_usage().split() if word.startswith("[--")]
             option = unknown[0].partition("=")[0]

@@ -8,7 +8,7 @@ from typing import Any
 import apache_beam as beam
 
 from keras_bert.errors import InputError
-from keras_bert.records.manifest import IN_PROGRESS, MANIFEST, read_manifest, start_folder
+from keras_bert.records.manifest import MANIFEST, holds_earlier, read_manifest
 from keras_bert.settings import Config, load_settings
 from keras_bert.storage import paths
 from keras_bert.text.vocabulary import Vocabulary
@@ -21,32 +21,33 @@ from keras_bert_pipelines.selection import SelectDocuments
 from keras_bert_pipelines.sentences import SplitSentences
 from keras_bert_pipelines.settings import PrepareSettings
 from keras_bert_pipelines.shuffle import Shuffle
+from keras_bert_pipelines.tally import SHOWN_DAMAGE
 from keras_bert_pipelines.tokenizing import TokenizeSentences
 from keras_bert_pipelines.writing import WriteRecords
 
 logger = logging.getLogger(__name__)
 
 _SCRATCH = ".scratch"
-_DAMAGE_SHOWN = 20
 
 
-def _check_no_other_vocabulary(folder: str, vocabulary: Vocabulary) -> None:
-    """In a folder that is not one of records, it may be a model's, or the only copy."""
-    stored = paths.join(folder, TOKENS_FILE)
-    is_records = any(paths.exists(paths.join(folder, name)) for name in (MANIFEST, IN_PROGRESS))
-    if not is_records and paths.exists(stored) and Vocabulary.load(stored).tokens != vocabulary.tokens:
-        raise InputError("another vocabulary would replace this one. Choose another --output.", path=stored)
+def _check_input_is_apart(corpus: Corpus, vocab: paths.PathLike | Vocabulary, folder: str) -> None:
+    tokens = () if isinstance(vocab, Vocabulary) else (absolute(vocab), paths.join(absolute(vocab), TOKENS_FILE))
+    for path, _ in corpus.files:
+        if path.startswith(f"{folder}/"):
+            raise InputError("this input lies in the output folder. Write the records to a folder apart.", path=path)
+        if path in tokens:
+            raise InputError("this vocabulary is also part of the input. Move its files out of the corpus.", path=path)
 
 
 class PrepareRecords(beam.PTransform):
     """Every stage from `Documents` to a finished records folder. Yields its `Manifest`.
 
     Args:
-        output: The folder. It is marked as in progress when the pipeline is built.
+        output: The folder. It is checked and claimed when the pipeline is built.
         vocabulary: The vocabulary to tokenise with.
         settings: As for `prepare`.
         scratch: A folder that all workers can reach. The caller deletes it after the job.
-        overwrite: Whether finished records in `output` may be deleted.
+        overwrite: Whether finished records in `output` may be replaced. They last until all examples are made.
     """
 
     def __init__(
@@ -64,18 +65,15 @@ class PrepareRecords(beam.PTransform):
 
     def expand(self, documents: beam.PCollection) -> beam.PCollection:
         vocabulary, settings, scratch = self._vocabulary, self._settings, self._scratch
-        if not self._overwrite:
-            _check_no_other_vocabulary(self._output, vocabulary)
-        start_folder(self._output, overwrite=self._overwrite)
         return (
             documents
             | SplitSentences(settings.language)
             | TokenizeSentences(vocabulary)
             | SelectDocuments(settings, scratch)
             | MakeExamples(vocabulary, settings, scratch)
-            | Shuffle(scratch, settings.tokens_per_shard)
+            | Shuffle(settings.tokens_per_shard, scratch)
             | MaskTokens(vocabulary, settings)
-            | WriteRecords(self._output, vocabulary, settings, scratch)
+            | WriteRecords(self._output, vocabulary, settings, scratch, overwrite=self._overwrite)
         )
 
 
@@ -103,16 +101,19 @@ def prepare(
     started, folder = time.monotonic(), absolute(output)
     resolved = load_settings(PrepareSettings, "prepare", config, settings)
     corpus = Corpus.find(input, resolved)
-    if inside := next((file.path for file in corpus.files if file.path.startswith(f"{folder}/")), None):
-        raise InputError("this input lies in the output folder. Write the records to a folder apart.", path=inside)
+    _check_input_is_apart(corpus, vocab, folder)
     job = Job(beam_args, scratch=paths.join(folder, _SCRATCH), text_size=corpus.size)
-    vocabulary = vocab if isinstance(vocab, Vocabulary) else Vocabulary.load(vocab, resolved.cased)
+    vocabulary = Vocabulary.load(vocab, resolved.cased)
     with job:
         documents = job.pipeline | ReadDocuments(corpus, job.scratch)
         _ = documents | PrepareRecords(folder, vocabulary, resolved, job.scratch, overwrite=overwrite)
         job.run()
 
-    if not paths.exists(paths.join(folder, MANIFEST)) or not (manifest := read_manifest(folder)):
+    if (
+        holds_earlier(folder)
+        or not paths.exists(paths.join(folder, MANIFEST))
+        or not (manifest := read_manifest(folder))
+    ):
         raise InputError("the workers wrote elsewhere. Put --output on storage that they share with you.", path=output)
     for warning in manifest.warnings:
         logger.warning("%s", warning)
@@ -123,7 +124,7 @@ def prepare(
         "records": sum(shard.records for shard in shards),
         "shards": len(shards),
         "seconds": round(time.monotonic() - started, 1),
-        "corpus": manifest.corpus | {"set_aside": manifest.corpus["set_aside"][:_DAMAGE_SHOWN]},
+        "corpus": manifest.corpus | {"set_aside": manifest.corpus["set_aside"][:SHOWN_DAMAGE]},
         "statistics": manifest.statistics,
         "warnings": manifest.warnings,
     }

@@ -15,13 +15,15 @@ from typing import Self
 
 import apache_beam as beam
 from apache_beam.options.pipeline_options import GoogleCloudOptions, StandardOptions
-from apache_beam.runners.runner import PipelineState
+from apache_beam.runners.runner import PipelineResult, PipelineState
 
 from keras_bert.errors import InputError
 from keras_bert.storage import paths
+from keras_bert_pipelines import milestones
 from keras_bert_pipelines.local_runner import local_runner
-from keras_bert_pipelines.milestones import Watcher
 from keras_bert_pipelines.options import DASK, LOCAL, parse_options
+
+logger = logging.getLogger(__name__)
 
 _INPUT_ERROR = re.compile(r"InputError: (.+?)(?: \[while running .*)?$", re.MULTILINE)
 _OS_ERROR = re.compile(r"Error: \[Errno (\d+)\] (.+?)(?:: '(.+?)')?(?: \[while running .*)?$", re.MULTILINE)
@@ -51,12 +53,15 @@ class Job(contextlib.ExitStack):
         self._runner = self._options.view_as(StandardOptions).runner
         self._worker_death: Callable[[], str] = lambda: ""
         self._thread: threading.Thread | None = None
-        temporary = self._options.view_as(GoogleCloudOptions).temp_location
-        self.scratch = absolute(paths.join(temporary, f"keras-bert-{uuid.uuid4().hex}") if temporary else scratch)
+        self._submitted: concurrent.futures.Future[PipelineResult] = concurrent.futures.Future()
+        # The name is the job's own: an interrupted one may still be winding down when the next starts.
+        temporary, name = self._options.view_as(GoogleCloudOptions).temp_location, f"keras-bert-{uuid.uuid4().hex}"
+        self.scratch = paths.join(absolute(temporary or scratch), name)
+        self._to_remove = self.scratch if temporary else absolute(scratch)
 
     def __enter__(self) -> Self:
         with contextlib.ExitStack() as stack:
-            stack.callback(_remove_scratch, self.scratch)
+            stack.callback(_remove_scratch, self._to_remove)
             runner = self._runner
             if runner == LOCAL:
                 stack.enter_context(_quiet_beam(self._has_ended))
@@ -70,13 +75,24 @@ class Job(contextlib.ExitStack):
         return self
 
     def run(self) -> None:
-        paths.remove(self.scratch)  # A killed job leaves it behind.
+        paths.remove(self._to_remove)  # A killed job leaves it behind.
         paths.makedirs(self.scratch)
         outcome: concurrent.futures.Future[None] = concurrent.futures.Future()
         # In a thread, because the local runner waits for ever for a worker that has died.
         self._thread = threading.Thread(target=self._run_pipeline, args=[outcome], daemon=True)
         self._thread.start()
-        with Watcher(self.scratch) as watcher:
+        try:
+            self._watch(outcome)
+        except BaseException:
+            milestones.stop(self.scratch)
+            if self._runner != LOCAL and not outcome.done():
+                self._submitted.add_done_callback(lambda submitted: _cancel(submitted.result()))
+            raise
+        if error := outcome.exception():
+            raise _as_raised(error)
+
+    def _watch(self, outcome: concurrent.futures.Future[None]) -> None:
+        with milestones.Watcher(self.scratch) as watcher:
             pause = 0.5
             while not outcome.done():
                 concurrent.futures.wait([outcome], pause)
@@ -91,8 +107,6 @@ class Job(contextlib.ExitStack):
                 started = time.monotonic()
                 watcher.look()
                 pause = max(0.5, 20 * (time.monotonic() - started))
-        if error := outcome.exception():
-            raise _as_raised(error)
 
     def _has_ended(self) -> bool:
         if self._thread:
@@ -104,11 +118,19 @@ class Job(contextlib.ExitStack):
             result = self.pipeline.run()
             if self._runner == DASK:
                 self.callback(result.client.close)
+            self._submitted.set_result(result)
             if (state := result.wait_until_finish()) != PipelineState.DONE:
                 raise RuntimeError(f"The pipeline ended in state {state}.")
             outcome.set_result(None)
         except BaseException as error:
             outcome.set_exception(error)
+
+
+def _cancel(result: PipelineResult) -> None:
+    try:
+        result.cancel()
+    except Exception as error:  # Each runner has errors of its own.
+        logger.warning("The job could not be cancelled (%s), and may still be running. Stop it on the cluster.", error)
 
 
 def _remove_scratch(scratch: str) -> None:
@@ -132,17 +154,17 @@ def _as_raised(error: BaseException) -> BaseException:
 @contextlib.contextmanager
 def _quiet_beam(has_ended: Callable[[], bool]) -> Iterator[None]:
     """The local runner logs each failure that it also raises, and its threads complain when their workers end."""
-    logger, hook = logging.getLogger("apache_beam"), threading.excepthook
+    beams, hook = logging.getLogger("apache_beam"), threading.excepthook
 
     def unless_beams(failure: threading.ExceptHookArgs) -> None:
         if not (failure.thread and failure.thread.name.startswith(("beam_", "run_worker", "read_grpc"))):
             hook(failure)
 
-    level, threading.excepthook = logger.level, unless_beams
-    logger.setLevel(level or logging.CRITICAL)
+    level, threading.excepthook = beams.level, unless_beams
+    beams.setLevel(level or logging.CRITICAL)
     try:
         yield
     finally:
         if has_ended():  # An interrupted pipeline may still be winding down.
             threading.excepthook = hook
-            logger.setLevel(level)
+            beams.setLevel(level)

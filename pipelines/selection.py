@@ -80,4 +80,4 @@ class SelectDocuments(beam.PTransform):
 
     def expand(self, documents: beam.PCollection) -> beam.PCollection:
         check = functools.partial(check_corpus, settings=self._settings)
-        return documents | Shuffle(self._scratch, _BUCKET_TOKENS, check=check) | beam.FlatMap(select, self._settings)
+        return documents | Shuffle(_BUCKET_TOKENS, self._scratch, check=check) | beam.FlatMap(select, self._settings)

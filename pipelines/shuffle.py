@@ -23,7 +23,7 @@ from keras_bert_pipelines.runs import Run, in_order, read_range, write_run
 from keras_bert_pipelines.tally import Tally
 
 _RUN_BYTES = 32 << 20
-_FAN_OUT = 128
+_FAN_OUT = 128  # With more buckets than this, the rows are sorted in two passes.
 
 
 class _Spilled(NamedTuple):
@@ -91,7 +91,7 @@ class _Spill(beam.DoFn):
 
 
 def _plan(
-    spills: list[_Spilled], bucket_tokens: int, fan_out: int, check: Callable[[Tally], None] | None
+    spills: list[_Spilled], bucket_tokens: int, check: Callable[[Tally], None] | None
 ) -> Iterator[tuple[int, _Task]]:
     tally = Tally.sum(spill.tally for spill in spills)
     if check:
@@ -101,7 +101,7 @@ def _plan(
         if runs := [run for spill in spills for name, run in spill.runs if name == split]:
             count = math.ceil(sum(run.tokens for run in runs) / bucket_tokens)
             task = _Task(split, range(count), count, runs, tally, total)
-            yield from task.divide(1 if count <= fan_out else math.isqrt(count - 1) + 1)
+            yield from task.divide(1 if count <= _FAN_OUT else math.isqrt(count - 1) + 1)
             tally = Tally()
 
 
@@ -124,22 +124,16 @@ class Shuffle(beam.PTransform):
     """Turns `Block`s into `Bucket`s: each split's rows in the order of their keys, which should be uniformly random.
 
     Args:
-        scratch: A folder that all workers can reach. The caller deletes it after the job.
         bucket_tokens: About how many tokens a bucket holds.
+        scratch: A folder that all workers can reach. The caller deletes it after the job.
         check: Sees the sum of all tallies before any bucket is read, and may raise an error.
-        fan_out: With more buckets than this, the rows are sorted in two passes.
     """
 
     def __init__(
-        self,
-        scratch: paths.PathLike,
-        bucket_tokens: int,
-        *,
-        check: Callable[[Tally], None] | None = None,
-        fan_out: int = _FAN_OUT,
+        self, bucket_tokens: int, scratch: paths.PathLike, *, check: Callable[[Tally], None] | None = None
     ) -> None:
         super().__init__()
-        self._folder, self._planning = paths.join(scratch, "runs"), (bucket_tokens, fan_out, check)
+        self._folder, self._planning = paths.join(scratch, "runs"), (bucket_tokens, check)
 
     def expand(self, blocks: beam.PCollection) -> beam.PCollection:
         return (

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from keras_bert.errors import InputError
 
 LISTED_DAMAGE = 1000
+SHOWN_DAMAGE = 20
 LOWEST_IDS = 256
 
 
@@ -81,15 +82,15 @@ class Tally:
                 f"Mend them, or leave them out of --input.{first}"
             )
 
-    def summary(self) -> dict[str, Any]:
-        summary: dict[str, Any] = {"documents": 0, "damaged": 0}
+    def summary(self, listed: int = SHOWN_DAMAGE) -> dict[str, Any]:
+        summary: dict[str, Any] = {"documents": 0, "damaged": 0, "formats": {}, "skipped": {}}
         for name, count in sorted(self.counts.items()):
             group, dot, member = name.partition(".")
             if not dot:
                 summary[name] = count
             elif group != "notes":
                 summary.setdefault(group, {})[member] = count
-        return summary | {"set_aside": [damage._asdict() for damage in self.damage]}
+        return summary | {"set_aside": [damage._asdict() for damage in self.damage[:listed]]}
 
     def warnings(self) -> list[str]:
         found = []

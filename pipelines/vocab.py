@@ -14,6 +14,7 @@ from keras_bert.settings import Config, load_settings, save_settings
 from keras_bert.storage import paths
 from keras_bert.storage.stamped import read_json, write_json
 from keras_bert.text.vocabulary import Vocabulary
+from keras_bert.text.vocabulary_files import settings_path
 from keras_bert_pipelines import milestones
 from keras_bert_pipelines.corpus import Corpus, ReadDocuments
 from keras_bert_pipelines.runner import Job, absolute
@@ -61,7 +62,7 @@ def learn_vocabulary(
         output: The file to write, such as `vocab.txt`.
         config: A shipped config or a YAML file, whose `vocab` section is read.
         beam_args: Beam's options, as on a command line.
-        overwrite: Whether an existing file may be replaced.
+        overwrite: Whether existing files may be replaced.
         **settings: Fields of `VocabSettings`, which win over `config`.
 
     Returns:
@@ -78,7 +79,7 @@ def learn_vocabulary(
         _ = (
             job.pipeline
             | ReadDocuments(corpus, job.scratch)
-            | CountWords(job.scratch, resolved)
+            | CountWords(resolved, job.scratch)
             | beam.Map(_announce, job.scratch).with_output_types(Any)
             | LearnVocabulary(resolved)
             | beam.Map(_hand_back, job.scratch, result_path)
@@ -87,11 +88,15 @@ def learn_vocabulary(
         result = read_json(result_path)
 
     vocabulary = Vocabulary(**result["vocabulary"])
-    save_settings(paths.join(folder, f"{name.removesuffix('.txt')}.config.yaml"), vocab=resolved)
+    save_settings(_config_path(output), vocab=resolved)
     vocabulary.save(folder, name)
     for warning in result["summary"]["warnings"]:
         logger.warning("%s", warning)
     return {"output": output, **result["summary"]}
+
+
+def _config_path(output: str) -> str:
+    return f"{output.removesuffix('.txt')}.config.yaml"
 
 
 def _check_output(output: str, corpus: Corpus, overwrite: bool) -> None:
@@ -101,8 +106,11 @@ def _check_output(output: str, corpus: Corpus, overwrite: bool) -> None:
         raise InputError("this is a pipe or a device. Name an ordinary file, such as vocab.txt.", path=output)
     if any(file.path == absolute(output) for file in corpus.files):
         raise InputError("this file is also part of the input. Write the vocabulary somewhere else.", path=output)
-    if paths.exists(output) and not overwrite:
-        raise InputError("this file exists. Choose another, or pass --overwrite.", path=output)
+    for path in (output, settings_path(output), _config_path(output)):
+        if paths.exists(path) and not overwrite:
+            raise InputError(
+                "the job would replace this file. Choose another --output, or pass --overwrite.", path=path
+            )
 
 
 def _announce(words: WordCounts, scratch: str) -> WordCounts:
@@ -137,13 +145,14 @@ def _learn(words: WordCounts, settings: VocabSettings) -> LearnedVocabulary:
             "and check that the text has spaces between its words."
         )
     summary = {
+        "documents": words.tally.counts["documents"],
         "size": vocabulary.size,
         "cased": settings.cased,
         "sha256": vocabulary.sha256,
         "pieces_per_word": round(learned.pieces / used, 4),
         "unknown_rate": round(unknown_rate, 6),
         "rare_words_left_out": words.tally.counts["words"] - used,
-        **words.tally.summary(),
+        "corpus": words.tally.summary(),
         "warnings": warnings,
     }
     return LearnedVocabulary(vocabulary, summary)

@@ -58,24 +58,20 @@ class CountWords(beam.PTransform):
     """Turns `Documents` blocks into one `WordCounts`. Words are those that the tokenizer's own first stage gives.
 
     Args:
-        scratch: A folder that all workers can reach. The caller deletes it afterwards.
         settings: The casing, `max_words` and `max_damaged` are read.
-        bytes_per_task: About how much of the scratch files one task adds up.
+        scratch: A folder that all workers can reach. The caller deletes it afterwards.
     """
 
-    def __init__(
-        self, scratch: paths.PathLike, settings: VocabSettings | None = None, *, bytes_per_task: int = _BYTES_PER_TASK
-    ) -> None:
+    def __init__(self, settings: VocabSettings, scratch: paths.PathLike) -> None:
         super().__init__()
-        self._folder, self._settings = paths.join(scratch, "counts"), settings or VocabSettings()
-        self._bytes_per_task = bytes_per_task
+        self._settings, self._folder = settings, paths.join(scratch, "counts")
 
     def expand(self, documents: beam.PCollection) -> beam.PCollection:
         return (
             documents
             | "Count" >> beam.Map(_count, self._folder, self._settings).with_output_types(Any)
             | "GatherSpills" >> Gather()
-            | "Plan" >> beam.FlatMap(_plan, self._settings, self._bytes_per_task).with_output_types(Any)
+            | "Plan" >> beam.FlatMap(_plan, self._settings).with_output_types(Any)
             | Spread()
             | "AddUp" >> beam.Map(_add_up).with_output_types(Any)
             | "GatherSums" >> Gather()
@@ -108,10 +104,10 @@ def _count(block: Documents, folder: str, settings: VocabSettings) -> _Spill:
     return _Spill(path, [0, *itertools.accumulate(map(len, sections))], block.tally.plus(words=words))
 
 
-def _plan(spills: list[_Spill], settings: VocabSettings, bytes_per_task: int) -> Iterator[tuple[int, _Task]]:
+def _plan(spills: list[_Spill], settings: VocabSettings) -> Iterator[tuple[int, _Task]]:
     tally = Tally.sum(spill.tally for spill in spills)
     tally.check_reading(settings.max_damaged)
-    tasks = min(_HASHES, 1 + sum(spill.offsets[-1] for spill in spills) // bytes_per_task)
+    tasks = min(_HASHES, 1 + sum(spill.offsets[-1] for spill in spills) // _BYTES_PER_TASK)
     # The hash deals the commonest words out evenly: the odds that a task has more of them than this are nil.
     keep = 3 * settings.max_words // tasks + 1000
     for number in range(tasks):

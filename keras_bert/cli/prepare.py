@@ -19,6 +19,7 @@ def command(
     format: Annotated[
         str | None, typer.Option(metavar="NAME", help="The format of the files, if it is not recognised rightly.")
     ] = None,
+    text_column: options.TextColumn = None,
     seed: options.Seed = None,
     config: options.ConfigName = None,
     assignments: options.Assignments = None,
@@ -34,6 +35,7 @@ def command(
         dupe_factor=dupe_factor,
         objective=objective,
         format=format,
+        text_column=text_column,
         seed=seed,
     )
     options.emit(

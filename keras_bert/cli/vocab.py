@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from keras_bert.cli.options import Assignments, BeamArgs, ConfigName, Overwrite, emit, overrides
+from keras_bert.cli.options import Assignments, BeamArgs, ConfigName, Overwrite, TextColumn, emit, overrides
 
 
 def command(
@@ -13,6 +13,7 @@ def command(
     size: Annotated[int | None, typer.Option(help="Entries in the vocabulary.  [default: 30522]")] = None,
     cased: Annotated[bool | None, typer.Option("--cased/--uncased", help="Keep capitals and accents, or not.")] = None,
     format: Annotated[str | None, typer.Option(help="The format of the input, instead of recognising it.")] = None,
+    text_column: TextColumn = None,
     config: ConfigName = None,
     assignments: Assignments = None,
     overwrite: Overwrite = False,
@@ -21,5 +22,5 @@ def command(
     """Learn a WordPiece vocabulary from a corpus."""
     from keras_bert_pipelines.vocab import learn_vocabulary
 
-    settings = overrides(assignments, size=size, cased=cased, format=format)
+    settings = overrides(assignments, size=size, cased=cased, format=format, text_column=text_column)
     emit(learn_vocabulary(input, output, config=config, beam_args=beam_args or (), overwrite=overwrite, **settings))

@@ -8,6 +8,7 @@ import os
 import posixpath
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 from keras_bert.errors import InputError
 from keras_bert.records.foreign import find_shards, scan_shards
@@ -92,7 +93,7 @@ class Records:
                 f"these shards have no {MANIFEST}. Name the vocabulary that they were built with, with --vocab.",
                 path=path,
             )
-        vocabulary = _loaded(vocab)
+        vocabulary = Vocabulary.load(vocab)
         layout, scanned = scan_shards(files, vocabulary)
         heldout = [shard for shard in scanned if shard.entry.name.startswith("heldout")]
         train = [shard for shard in scanned if shard not in heldout]
@@ -108,8 +109,8 @@ class Records:
 
     @property
     def fingerprint(self) -> str:
-        """Equal for sets that give the same batches, wherever they are stored."""
-        layout = {name: getattr(self.layout, name) for name in Layout.model_fields}
+        """Equal for sets that give the same batches, wherever they are stored and whatever fields a layout gains."""
+        layout = self.layout.model_dump(include=set(Layout.model_fields), exclude_defaults=True)
         checksums = {split: [shard.entry.sha256 for shard in shards] for split, shards in self.shards.items()}
         content = json.dumps([self.vocabulary.sha256, layout, checksums], sort_keys=True)
         return hashlib.sha256(content.encode()).hexdigest()
@@ -118,10 +119,6 @@ class Records:
         if split not in SPLITS:
             raise InputError(f"there is no split '{split}'. Choose {' or '.join(SPLITS)}.")
         return sum(shard.entry.records for shard in self.shards[split])
-
-
-def _loaded(vocab: paths.PathLike | Vocabulary) -> Vocabulary:
-    return vocab if isinstance(vocab, Vocabulary) else Vocabulary.load(vocab)
 
 
 def _check_size(shard: ShardFile) -> None:
@@ -137,7 +134,7 @@ def _check_size(shard: ShardFile) -> None:
 
 def _matching_vocabulary(folder: str, manifest: Manifest, vocab: paths.PathLike | Vocabulary | None) -> Vocabulary:
     stored = paths.join(folder, TOKENS_FILE)
-    given = None if vocab is None else _loaded(vocab)
+    given = None if vocab is None else Vocabulary.load(vocab)
     if given and given.sha256 != manifest.vocabulary_sha256:
         raise InputError(
             f"these records were built with another vocabulary than {'the one given' if given is vocab else vocab}. "
@@ -145,13 +142,14 @@ def _matching_vocabulary(folder: str, manifest: Manifest, vocab: paths.PathLike 
             path=folder,
         )
     own = Vocabulary.load(stored) if paths.exists(stored) else None
-    if own and own.sha256 == manifest.vocabulary_sha256:
-        if given and given != own:
-            logger.warning(
-                "%s: these records were built from text that was normalised as in %s, not as in %s.", folder, own, given
-            )
-        return own
-    if given:
-        return given
-    cause = "is not the one that the records were built with" if own else "is missing"
-    raise InputError(f"this vocabulary {cause}. Restore it, or name the right one with --vocab.", path=stored)
+    found = own if own and own.sha256 == manifest.vocabulary_sha256 else given
+    if found is None:
+        cause = "is not the one that the records were built with" if own else "is missing"
+        raise InputError(f"this vocabulary {cause}. Restore it, or name the right one with --vocab.", path=stored)
+    normalization: dict[str, Any] = dict(manifest.normalization.items())
+    found = dataclasses.replace(found, **normalization)
+    if given and given != found:
+        logger.warning(
+            "%s: these records were built from text that was normalised as in %s, not as in %s.", folder, found, given
+        )
+    return found

@@ -33,6 +33,8 @@ def find_shards(files: Sequence[str]) -> list[str]:
     """The files that are TFRecords by their content. One that only its name calls a TFRecord is damaged."""
     shards, others = [], []
     for path in files:
+        if paths.is_stream(path):
+            raise InputError("this is a pipe or a device, which can be read only once. Save it to a file.", path=path)
         with paths.open_binary(path) as file:
             start = decompressed(file, path).read(framing.HEADER_SIZE)
         name = posixpath.basename(path)

@@ -13,6 +13,8 @@ import google_crc32c
 _HEADER = struct.Struct("<QI")
 _LENGTH = struct.Struct("<Q")
 _CHECKSUM = struct.Struct("<I")
+# A record of the longest sequence that we read has about 2 MB.
+_MAX_RECORD_BYTES = 64 << 20
 
 HEADER_SIZE = _HEADER.size
 OVERHEAD = _HEADER.size + _CHECKSUM.size
@@ -45,6 +47,8 @@ def unframe(stream: BinaryIO, offset: int = 0) -> Iterator[bytes]:
         if not starts_a_record(header):
             raise DamageError(f"the record at byte {offset:,} fails its checksum")
         (size,) = _LENGTH.unpack_from(header)
+        if size > _MAX_RECORD_BYTES:
+            raise DamageError(f"the record at byte {offset:,} claims {size:,} bytes, too many for an example")
         record, trailer = stream.read(size), stream.read(_CHECKSUM.size)
         if len(trailer) < _CHECKSUM.size:
             raise DamageError(f"the record at byte {offset:,} is cut off")

@@ -1,10 +1,11 @@
 """`manifest.json`, which says what a records folder holds, and the mark of a job that has not finished.
 
-A job calls `start_folder`, writes its shards (see `shards.py`) and calls `finish_folder`.
+A job calls `start_folder`, then `withdraw_earlier` before it writes any shard (see `shards.py`), then `finish_folder`.
 """
 
+import contextlib
 import posixpath
-from typing import Any
+from typing import Any, Literal, get_args
 
 import pydantic
 
@@ -21,9 +22,17 @@ INDEX_FOLDER = "index"
 SHARD_SUFFIX = ".tfrecord"
 
 _KIND, _VERSION = "records", 1
+# Stands beside earlier records that a job may replace, for as long as they are whole.
+_REPLACING = ".replacing.unfinished"
+# A later release may add fields. It raises the version only if a reader that ignores them would misread the records.
+_OPEN_ENDED = pydantic.ConfigDict(extra="ignore")
+
+_Normalization = Literal["lowercase", "strip_accents", "split_chinese"]
 
 
 class Shard(Settings):
+    model_config = _OPEN_ENDED
+
     name: str = pydantic.Field(description="The file's name in the folder.")
     records: int = pydantic.Field(ge=0, description="Records in the file.")
     bytes: int = pydantic.Field(ge=0, description="The file's size.")
@@ -41,7 +50,7 @@ class Layout(Settings):
     """What a reader must know to use the records."""
 
     max_seq_length: int = pydantic.Field(ge=1, lt=2**16, description="The width of the token features.")
-    max_predictions_per_seq: int = pydantic.Field(ge=1, description="The width of the mask features.")
+    max_predictions_per_seq: int = pydantic.Field(ge=1, lt=2**16, description="The width of the mask features.")
     objective: Objective = pydantic.Field(description="What `next_sentence_labels` means.")
     masks_written: bool = pydantic.Field(description="False: the mask features are zeros, and the reader masks.")
     masked_lm_prob: float = pydantic.Field(0.15, gt=0, le=1, description="The share of tokens to mask.")
@@ -49,7 +58,12 @@ class Layout(Settings):
 
 
 class Manifest(Layout):
+    model_config = _OPEN_ENDED
+
     vocabulary_sha256: str = pydantic.Field(description="The hash of the vocabulary beside the shards.")
+    normalization: dict[_Normalization, bool] = pydantic.Field(
+        default_factory=dict, description="How the text was normalised, which the hash does not cover."
+    )
     settings: dict[str, Any] = pydantic.Field(default_factory=dict, description="The job's resolved settings.")
     corpus: dict[str, Any] = pydantic.Field(
         default_factory=dict, description="What shards cannot tell: `documents`, tokens, what was skipped and why."
@@ -61,36 +75,60 @@ class Manifest(Layout):
     shards: dict[Split, list[Shard]] = pydantic.Field(description="The shards of each split, in order.")
 
 
-def start_folder(folder: paths.PathLike, *, overwrite: bool = False) -> None:
-    """Mark a folder as in progress, and delete the shards of an earlier job. Other files are left alone.
+def normalization_of(vocabulary: Vocabulary) -> dict[_Normalization, bool]:
+    return {name: getattr(vocabulary, name) for name in get_args(_Normalization)}
 
-    What a killed job left needs no `overwrite`. Finished records, ours or foreign, do.
+
+def start_folder(folder: paths.PathLike, *, overwrite: bool = False) -> None:
+    """Claim a folder for a job. Files that are not records are left alone.
+
+    What a killed job left is deleted. Finished records, ours or foreign, need `overwrite`, and stay whole until
+    `withdraw_earlier`: most of what can go wrong with a job does so before that.
     """
-    if paths.exists(folder) and not paths.isdir(folder):
-        raise InputError("this is a file. Give a folder to write the records to.", path=folder)
+    paths.require_folder(folder)
     names = paths.listdir(folder) if paths.isdir(folder) else []
-    earlier = [name for name in names if name == MANIFEST or name.endswith(SHARD_SUFFIX)]
-    if earlier and IN_PROGRESS not in names and not overwrite:
+    if IN_PROGRESS in names or not any(name == MANIFEST or name.endswith(SHARD_SUFFIX) for name in names):
+        _mark_in_progress(folder)
+        _remove_all_but(folder, set())
+    elif overwrite:
+        paths.write_bytes(paths.join(folder, _REPLACING), b"")
+    else:
         raise InputError("this folder already holds records. Choose another, or pass --overwrite.", path=folder)
-    paths.write_bytes(paths.join(folder, IN_PROGRESS), b"The job that writes this folder has not finished.\n")
-    for name in earlier:
-        paths.remove(paths.join(folder, name))
-    _remove_leftovers(folder, also=f"{SHARD_SUFFIX}.index")
+
+
+def holds_earlier(folder: paths.PathLike) -> bool:
+    """Whether the records in a started folder are still those that the job was to replace."""
+    return paths.exists(paths.join(folder, _REPLACING))
+
+
+def withdraw_earlier(folder: paths.PathLike) -> None:
+    """Make the records that are to be replaced unreadable. Many workers may do this at once, or again at any time."""
+    if holds_earlier(folder):
+        _mark_in_progress(folder)
+        with contextlib.suppress(FileNotFoundError):
+            paths.remove(paths.join(folder, _REPLACING))
 
 
 def finish_folder(folder: paths.PathLike, manifest: Manifest, vocabulary: Vocabulary) -> None:
     """Save the vocabulary and the manifest, and take the mark away. Only now can the folder be read."""
-    _remove_leftovers(folder)
+    _remove_all_but(folder, {shard.name for shards in manifest.shards.values() for shard in shards})
     vocabulary.save(folder)
     write_stamped(paths.join(folder, MANIFEST), _KIND, _VERSION, manifest.model_dump(mode="json"))
     paths.remove(paths.join(folder, IN_PROGRESS))
 
 
-def _remove_leftovers(folder: paths.PathLike, also: str | tuple[()] = ()) -> None:
-    """Delete the half-written files of killed workers, and files whose names end in `also`."""
+def _mark_in_progress(folder: paths.PathLike) -> None:
+    paths.write_bytes(paths.join(folder, IN_PROGRESS), b"The job that writes this folder has not finished.\n")
+    with contextlib.suppress(FileNotFoundError):  # Another worker was quicker.
+        paths.remove(paths.join(folder, MANIFEST))
+
+
+def _remove_all_but(folder: paths.PathLike, shard_names: set[str]) -> None:
+    """Delete other shards with their indexes, and the half-written files of killed workers."""
     for place in filter(paths.isdir, (folder, paths.join(folder, INDEX_FOLDER))):
         for name in paths.listdir(place):
-            if paths.is_unfinished(name) or name.endswith(also):
+            shard = name.removesuffix(".index")
+            if paths.is_unfinished(name) or (shard.endswith(SHARD_SUFFIX) and shard not in shard_names):
                 paths.remove(paths.join(place, name))
 
 

@@ -45,7 +45,7 @@ def parse(records: Sequence[bytes], layout: Layout, vocabulary: Vocabulary) -> d
     try:
         with tf.device("/CPU:0"):
             parsed = tf.io.parse_example(tf.constant(np.array(records, object)), spec)
-    except tf.errors.InvalidArgumentError as error:
+    except (tf.errors.InvalidArgumentError, UnicodeDecodeError) as error:  # The message may quote the record.
         raise DamageError(_misfit(records, widths)) from error
     features = empty_masks(len(records), layout.max_predictions_per_seq)
     features[LABEL_FEATURE] = np.zeros((len(records), 1), np.int32)

@@ -1,15 +1,14 @@
 """Streams a text file as chunks of whole documents, each of which can be parsed alone."""
 
 import codecs
-import contextlib
 import io
 from collections.abc import Iterator
 from typing import NamedTuple
 
 from keras_bert.errors import InputError
 from keras_bert.storage import paths
-from keras_bert.storage.compression import chunks_of
-from keras_bert.storage.streams import decompressed, detect_encoding
+from keras_bert.storage.compression import BombError, chunks_of, decompressed
+from keras_bert.storage.decoding import decode_piece
 from keras_bert_pipelines.corpus.formats import TEXT_FORMATS, guessed_encoding
 from keras_bert_pipelines.corpus.source import Source
 from keras_bert_pipelines.tally import Damage, Tally
@@ -71,6 +70,8 @@ def chunks(source: Source, size: int, tally: Tally) -> Iterator[Chunk]:
                 buffer += next(parts)
             except StopIteration:
                 break
+            except BombError as error:
+                raise InputError(str(error), path=source.path) from error
             except InputError as error:
                 yield from cut(last_start(bytes(buffer), source))
                 tally.set_aside(Damage(source.path, line, f"from here on, {reason_of(error, source.path)}"))
@@ -85,19 +86,12 @@ def chunks(source: Source, size: int, tally: Tally) -> Iterator[Chunk]:
 
 
 def decode(data: bytes, source: Source, fixed_encoding: bool, tally: Tally) -> str:
-    """A chunk's text, with LF line ends. Bytes that fit no character are reported, and left out."""
-    encoding = "utf-8" if source.recoded else source.encoding
-    try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError:
-        if encoding == "utf-8" and not fixed_encoding:  # The beginning of the file may have been plain ASCII.
-            with contextlib.suppress(InputError):
-                guess = detect_encoding(data)
-                encoding = encoding if guess.startswith("utf") else guess
-        text = data.decode(encoding, "replace")
-        if encoding != source.encoding:
-            tally.note(guessed_encoding(encoding), source.path)
-        if "\ufffd" in text:
-            tally.note(f"bytes that are not valid {encoding} were left out.", source.path)
+    """A chunk's text, with LF line ends. Bytes that do not fit its encoding are reported."""
+    expected = "utf-8" if source.recoded else source.encoding
+    text, encoding, strays = decode_piece(data, expected, guessed=not (fixed_encoding or source.recoded))
+    if encoding not in (expected, "utf-8"):
+        tally.note(guessed_encoding(encoding), source.path)
+    if strays:
+        tally.note(f"bytes that are not valid {encoding} were read as cp1252.", source.path)
     text = text.removeprefix("\ufeff")
     return text.replace("\r\n", "\n") if "\r" in text else text

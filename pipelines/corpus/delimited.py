@@ -91,8 +91,7 @@ def recognise(source: Source, head: str, wanted: str | int | None) -> Source:
     rows = _sample(head, source)
     width = _shape(rows)[0]
     whole = [row for row in rows if isinstance(row, list)]
-    # Spreadsheets often have a title above the header.
-    named = next((n for n, row in enumerate(whole[:5]) if fields.usual_name(row) or wanted in row), None)
+    named = next((n for n in range(len(whole[:5])) if _names_the_text(whole, n, wanted)), None)
     if named is not None and len(whole[named]) == 1:
         width = 1
     first = whole[named] if named is not None else whole[0] if whole else []
@@ -110,6 +109,24 @@ def recognise(source: Source, head: str, wanted: str | int | None) -> Source:
         header=tuple(first) if is_header else (),
         notes=source.notes + notes * (width > 1),
     )
+
+
+def _names_the_text(rows: list[list[str]], index: int, wanted: str | int | None) -> bool:
+    """Whether a row is a header with a usual or the wanted name. `article` may also be a value in a row of data."""
+    row = rows[index]
+    name = wanted if isinstance(wanted, str) and wanted in row else fields.usual_name(row)
+    if name is None:
+        return False
+    column = row.index(name)
+    recurs = any(other != row and other[column : column + 1] == [name] for other in rows[index + 1 :])
+    # Spreadsheets often have titles above the header. Under fuller rows, it takes a row of nothing but names.
+    if any(_filled(above) > 1 for above in rows[:index]):
+        return not recurs and all(map(_could_be_a_name, row))
+    return name == wanted or name.strip().lower() == "text" or not (recurs or row[0].strip().isdecimal())
+
+
+def _filled(row: list[str]) -> int:
+    return sum(bool(cell.strip()) for cell in row)
 
 
 def _could_be_a_name(cell: str) -> bool:

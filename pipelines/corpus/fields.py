@@ -26,10 +26,10 @@ def choose(lengths: Mapping[str, int], wanted: str | int | None, path: str) -> t
         if str(wanted).isdecimal() and 1 <= int(wanted) <= len(names):
             return names[int(wanted) - 1], ()
         hint = nearest(str(wanted), names)
-        raise FieldError(f"there is no field '{wanted}'.{hint} Set text_field to one of: {listed}.", path=path)
+        raise FieldError(f"there is no field '{wanted}'.{hint} Give --text-column one of: {listed}.", path=path)
     if name := usual_name(name for name in names if lengths[name]) or usual_name(names):
         return name, ()
     if not any(lengths.values()):
         raise InputError(f"no field holds text. The fields are: {listed}.", path=path)
     name = max(names, key=lengths.__getitem__)
-    return name, (f"the text was taken from the longest field, '{name}'. For another, pass --set text_field=NAME.",)
+    return name, (f"the text was taken from the longest field, '{name}'. For another, pass --text-column NAME.",)

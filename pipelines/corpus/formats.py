@@ -7,14 +7,15 @@ from typing import NamedTuple
 
 from keras_bert.errors import InputError
 from keras_bert.storage import paths
-from keras_bert.storage.streams import decompressed, detect_encoding
+from keras_bert.storage.compression import decompressed, suffix_of
+from keras_bert.storage.decoding import detect_encoding
 from keras_bert_pipelines.corpus import delimited, json_records, mediawiki, parquet, plain, wiki
 from keras_bert_pipelines.corpus.collector import Collector
 from keras_bert_pipelines.corpus.settings import CorpusSettings, Format
 from keras_bert_pipelines.corpus.source import Source
 
 _HEAD = 1 << 18
-_JSON_SUFFIX = re.compile(r"\.(jsonl?|ndjson)(\.(gz|bz2|xz|zstd?))?$", re.IGNORECASE)
+_JSON_SUFFIXES: dict[str, Format] = {".json": "json", ".jsonl": "jsonl", ".ndjson": "jsonl"}
 
 
 class TextFormat(NamedTuple):
@@ -59,17 +60,17 @@ def _read_head(path: str) -> bytes:
 
 
 def _marked_format(path: str, head: str, wanted: str | int | None) -> Format | None:
-    start = head.lstrip()[:2000]
+    start, by_name = head.lstrip()[:2000], _JSON_SUFFIXES.get(suffix_of(path))
     if re.match(r"(<\?xml[^>]*>\s*)?<mediawiki\b", start) or start.startswith("<page>"):
         return "mediawiki"
     if wiki.DOC_TAG.match(start) or "\n</doc>\n<doc " in head:
         return "wikiextractor"
-    if json_records.is_json_lines(head):
+    if json_records.is_json_lines(head, named=by_name == "jsonl"):
         return "jsonl"
     if json_records.JSON_START.match(start) or re.match(r"\[\s*\[\s*[\[{\"]", start):
         return "json"
-    if suffix := _JSON_SUFFIX.search(path):  # Broken JSON must not pass for prose.
-        return "json" if suffix[1].lower() == "json" else "jsonl"
+    if by_name:  # Broken JSON must not pass for prose.
+        return by_name
     if wiki.WIKITEXT_START.match(start):
         return "wikitext"
     if re.match(r"<\?xml|<!doctype|<html|\{\\rtf", start, re.IGNORECASE):
@@ -81,7 +82,7 @@ def recognise(path: str, settings: CorpusSettings, size: int, alone: bool) -> So
     """Look at the beginning of a file. `size` estimates its text, and `alone` says that the corpus has no other."""
     data = _read_head(path)
     if settings.format == "parquet" or (settings.format == "auto" and re.match(parquet.MAGIC, data)):
-        return parquet.recognise(path, settings.text_field)
+        return parquet.recognise(path, settings.text_column)
 
     encoding = settings.encoding or detect_encoding(data)
     try:
@@ -92,7 +93,7 @@ def recognise(path: str, settings: CorpusSettings, size: int, alone: bool) -> So
     head = head.replace("\r\n", "\n").replace("\r", "\n")
     notes = () if settings.encoding or encoding.startswith("utf") else (guessed_encoding(encoding),)
 
-    named = settings.format if settings.format != "auto" else _marked_format(path, head, settings.text_field)
+    named = settings.format if settings.format != "auto" else _marked_format(path, head, settings.text_column)
     source = Source(path, named or "file", encoding.removesuffix("-sig"), recoded, notes)
     if not head.strip():
         return source if named in (None, "file") or len(data) == _HEAD else Source(path, "file")
@@ -106,9 +107,9 @@ def recognise(path: str, settings: CorpusSettings, size: int, alone: bool) -> So
         case "mediawiki":
             return mediawiki.recognise(source, head)
         case "jsonl" | "json":
-            return json_records.recognise(source, head, settings.text_field)
+            return json_records.recognise(source, head, settings.text_column)
         case "csv":
-            return delimited.recognise(source, head, settings.text_field)
+            return delimited.recognise(source, head, settings.text_column)
     return source
 
 

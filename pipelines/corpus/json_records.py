@@ -16,7 +16,8 @@ from keras_bert_pipelines.corpus.wiki import article_text
 
 JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"(?:[^"\\\n]|\\.)*"\s*:|\s*\[\s*"(?:[^"\\\n]|\\.)*"\s*[,\]]')
 _WIKIEXTRACTOR_FIELDS = {"id", "url", "title", "text"}
-_BETWEEN_VALUES = re.compile(r"[\s,\[\]]*")
+# Arrays are entered, except one of strings inside another: that is a document's paragraphs.
+_BETWEEN_VALUES = re.compile(r'(?:\A\s*\[)?(?:[\s,\]]|\[(?!\s*"))*+')
 _DECODER = json.JSONDecoder(strict=False)  # It lets raw tabs through.
 
 
@@ -28,10 +29,13 @@ def _first_lines(head: str) -> list[Any]:
     return records
 
 
-def is_json_lines(head: str) -> bool:
-    first = head.lstrip().partition("\n")
-    if first[0].startswith("["):
-        return False
+def is_json_lines(head: str, *, named: bool) -> bool:
+    """`named` says that the file's name claims so."""
+    first, _, rest = head.lstrip().partition("\n")
+    if first.startswith("["):  # One array, unless each line is a list of paragraphs.
+        is_whole = first.rstrip().endswith("]")
+        goes_on = (is_whole or not rest.strip()) if named else (is_whole and rest.lstrip().startswith('["'))
+        return goes_on and bool(re.match(r'\[\s*"', first))
     # The first line may be longer than the head, or damaged.
     starts = [bool(JSON_START.match(line)) for line in head.split("\n", 20)[:20] if line.strip()]
     return sum(starts) > len(starts) / 2 and (starts[0] or any(isinstance(r, dict) for r in _first_lines(head)))

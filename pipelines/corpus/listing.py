@@ -3,12 +3,11 @@
 import dataclasses
 import logging
 import os
-import re
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 from keras_bert.errors import InputError
-from keras_bert.storage import finding, paths
+from keras_bert.storage import compression, finding, paths
 from keras_bert_pipelines.corpus.chunks import reason_of
 from keras_bert_pipelines.corpus.fields import FieldError
 from keras_bert_pipelines.corpus.formats import TEXT_FORMATS, recognise
@@ -16,7 +15,7 @@ from keras_bert_pipelines.corpus.settings import CorpusSettings
 
 logger = logging.getLogger(__name__)
 
-_COMPRESSED = re.compile(r"\.(gz|bz2|xz|zstd?|parquet)$", re.IGNORECASE)
+_COMPRESSED = (*compression.SUFFIXES, ".parquet")
 _USUAL_COMPRESSION = 3
 _SAMPLED_FILES = 8
 
@@ -35,11 +34,13 @@ def _measure(path: str) -> File:
         path, size = os.path.abspath(path), os.path.getsize(path)
     else:
         raise InputError("this is a pipe, a device or a broken link. Workers need a regular file.", path=path)
-    return File(path, size * (_USUAL_COMPRESSION if _COMPRESSED.search(path) else 1))
+    return File(path, size * (_USUAL_COMPRESSION if path.lower().endswith(_COMPRESSED) else 1))
 
 
 @dataclasses.dataclass(frozen=True)
 class Corpus:
+    """The files of a corpus and how to read them. `Corpus.find` makes one."""
+
     files: tuple[File, ...]
     settings: CorpusSettings
 

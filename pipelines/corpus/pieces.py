@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 
 from keras_bert.errors import InputError
 from keras_bert.storage import paths
+from keras_bert.storage.compression import BombError
 from keras_bert_pipelines.corpus import parquet
-from keras_bert_pipelines.corpus.chunks import chunks, decode, reason_of
+from keras_bert_pipelines.corpus.chunks import MAX_DOCUMENT_BYTES, chunks, decode, reason_of
 from keras_bert_pipelines.corpus.collector import Collector, Documents
 from keras_bert_pipelines.corpus.fields import FieldError
 from keras_bert_pipelines.corpus.formats import TEXT_FORMATS, recognise
@@ -141,9 +142,14 @@ class PieceReader:
         found.start(source.path, "", row)
         try:
             for text in parquet.texts(source, groups):
-                found.keep(text)
+                if len(text) > MAX_DOCUMENT_BYTES:
+                    found.set_aside(f"this document is over {MAX_DOCUMENT_BYTES >> 20} MB.")
+                else:
+                    found.keep(text)
                 found.line += 1
                 if found.size >= self.size:
                     yield found.take()
+        except BombError as error:
+            raise InputError(str(error)) from error
         except InputError as error:
             found.set_aside(f"from here on, {reason_of(error, source.path)}")

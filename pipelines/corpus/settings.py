@@ -1,6 +1,7 @@
 """How to read a corpus: the settings that `vocab` and `prepare` share."""
 
 import codecs
+import re
 from typing import Literal
 
 import pydantic
@@ -14,10 +15,12 @@ Format = Literal[
 
 
 class CorpusSettings(Settings):
+    """How to read the files of a corpus."""
+
     format: Literal["auto", Format] = pydantic.Field(
         default="auto", description="The format of the input files. `auto` recognises each by its content."
     )
-    text_field: str | int | None = pydantic.Field(
+    text_column: str | int | None = pydantic.Field(
         default=None,
         description="The JSON field (`a.b` if nested) or the column (a name, or a number from 1) that holds the text. "
         "By default `text` or a similar name, or else the longest.",
@@ -28,6 +31,11 @@ class CorpusSettings(Settings):
     max_damaged: float = pydantic.Field(
         default=0.1, ge=0, le=1, description="The job fails if a larger share of the documents is damaged or cut off."
     )
+
+    @pydantic.field_validator("text_column")
+    @classmethod
+    def _digits_are_a_number(cls, column: str | int | None) -> str | int | None:
+        return int(column) if isinstance(column, str) and re.fullmatch("[1-9][0-9]{0,8}", column) else column
 
     @pydantic.field_validator("encoding")
     @classmethod

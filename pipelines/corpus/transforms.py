@@ -35,19 +35,12 @@ class ReadDocuments(beam.PTransform):
     Args:
         corpus: Files, folders and globs, or a `Corpus`, which also says how to read them.
         scratch: A folder that all workers can reach, for decompressed parts of large files.
-        piece_size: About how many bytes of text a worker takes at a time.
     """
 
-    def __init__(
-        self,
-        corpus: Corpus | paths.PathLike | Sequence[paths.PathLike],
-        scratch: paths.PathLike,
-        *,
-        piece_size: int = PIECE_SIZE,
-    ) -> None:
+    def __init__(self, corpus: Corpus | paths.PathLike | Sequence[paths.PathLike], scratch: paths.PathLike) -> None:
         super().__init__()
         self._corpus = corpus if isinstance(corpus, Corpus) else Corpus.find(corpus)
-        self._reader = PieceReader(self._corpus.settings, len(self._corpus.files) == 1, str(scratch), piece_size)
+        self._reader = PieceReader(self._corpus.settings, len(self._corpus.files) == 1, str(scratch))
 
     def expand(self, begin: beam.pvalue.PBegin) -> beam.PCollection:
         groups = list(group(self._corpus.files, self._reader.size))

@@ -2,6 +2,7 @@ import gzip
 import json
 import os
 import random
+import zlib
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -11,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from keras_bert.errors import InputError
-from keras_bert_pipelines.corpus import Corpus, chunks
+from keras_bert_pipelines.corpus import Corpus, chunks, pieces
 
 GOOD = {
     "a.txt": '<doc id="1" title="T">\nGood.\n</doc>\n',
@@ -48,13 +49,14 @@ def test_a_damaged_document_costs_only_itself_and_is_named(tmp_path, name, bad, 
     assert reason in damage.reason
 
 
-def test_the_documents_before_the_break_in_an_archive_are_kept(tmp_path):
+@pytest.mark.parametrize("count", [100, 4000])
+def test_the_documents_before_the_break_in_an_archive_are_kept(tmp_path, count):
     generator = random.Random(0)
-    written = [generator.randbytes(500).hex() for _ in range(4000)]
+    written = [generator.randbytes(500).hex() for _ in range(count)]
     data = gzip.compress("".join(json.dumps({"text": text}) + "\n" for text in written).encode(), 1)
-    (tmp_path / "a.gz").write_bytes(data[: len(data) * 9 // 10])
+    (tmp_path / "a.gz").write_bytes(cut := data[: len(data) * 9 // 10])
     texts, tally = read_texts(tmp_path / "a.gz", tmp_path / "scratch")
-    assert len(texts) > 2000 and texts == written[: len(texts)]
+    assert texts == written[: zlib.decompressobj(wbits=31).decompress(cut).count(b"\n")]
     assert tally.damage[0].line == len(texts) + 1
     assert "from here on, this gzip data is cut off" in tally.damage[0].reason
 
@@ -69,7 +71,7 @@ UNREADABLE = [
     ("b", bytes(range(256)) * 4, "binary data"),
     ("b", b"<!DOCTYPE html><p>Words.</p>", "this is markup"),
     ("b", cut_parquet(), "Parquet data is damaged or cut off"),
-    ("b", gzip.compress(b"Words. " * 100)[:20], "gzip data is cut off"),
+    ("b", gzip.compress(b"Words. " * 100)[:11], "gzip data is cut off"),
     ("b.json", b'// exported today\n[\n {\n  "text": "Words."\n }\n]', "not JSON"),
 ]
 
@@ -108,9 +110,24 @@ def test_empty_documents_are_counted_and_alone_are_no_corpus(tmp_path):
         tally.check_reading(0.1)
 
 
-def test_stray_bytes_are_reported(tmp_path):
-    (tmp_path / "a.txt").write_bytes("Café crème brûlée. ".encode() * 20 + b"\xff")
-    assert "not valid utf-8" in read_texts(tmp_path)[1].warnings()[0]
+def test_stray_bytes_are_kept_and_reported(tmp_path):
+    (tmp_path / "a.txt").write_bytes("Café crème brûlée. ".encode() * 20 + b"It\x92s shut.")
+    texts, tally = read_texts(tmp_path)
+    assert texts == ["Café crème brûlée. " * 20 + "It’s shut."]
+    assert "not valid utf-8" in tally.warnings()[0]
+
+
+def test_a_stray_byte_at_the_start_does_not_spoil_later_utf8(tmp_path):
+    (tmp_path / "a.txt").write_bytes(b"Caf\xe9.\n" + b"Plain words. More of them.\n" * 12_000 + "房间太小。".encode())
+    texts = read_texts(tmp_path, format="lines")[0]
+    assert (texts[0], texts[-1]) == ("Café.", "房间太小。")
+
+
+def test_a_parquet_cell_over_the_limit_costs_only_itself(tmp_path, monkeypatch):
+    monkeypatch.setattr(pieces, "MAX_DOCUMENT_BYTES", 1000)
+    pq.write_table(pa.table({"text": ["Good.", "Words. " * 200, "Good."]}), tmp_path / "a")
+    texts, tally = read_texts(tmp_path)
+    assert (texts, tally.damage[0].line) == (["Good.", "Good."], 2)
 
 
 def test_no_match_an_empty_file_and_a_pipe_are_refused(tmp_path):

@@ -206,6 +206,15 @@ def test_chinese_and_english_are_split_with_the_same_settings(text, sentences):
         ("a.jsonl", '{"id": "1", "story": "Some words."}', None, ["Some words."], True),
         ("a.jsonl", '{"text": "No.", "page": {"raw": "Yes."}}', "page.raw", ["Yes."], False),
         ("a.jsonl", '{"text": ["One.", "Two."]}', None, ["One.\nTwo."], False),
+        ("a.json", '["One.", "Two."]', None, ["One.", "Two."], False),
+        ("a.jsonl", '[\n"One.",\n"Two."\n]', None, ["One.", "Two."], False),
+        ("a.json", '[["One.", "Two."],\n [ "Other."]]', None, ["One.\nTwo.", "Other."], False),
+        ("a.jsonl", '["One.", "Two."]\n', None, ["One.\nTwo."], False),
+        ("a", '["One.", "Two."]\n["Other."]\n', None, ["One.\nTwo.", "Other."], False),
+        ("a.csv", "id,type,abstract\n1,article,Some words.\n2,review,More.\n", None, ["Some words.", "More."], True),
+        ("a.csv", "1,article,Some words.\n2,review,Other words.\n", None, ["Some words.", "Other words."], True),
+        ("a.csv", "Exported,Monday\nid,body\n1,Words.\n", None, ["Words."], False),
+        ("a.csv", "1,First words.\n2,Next.\n", "2", ["First words.", "Next."], False),
         ("a.csv", "1,First words.\n2,Second words.\n", None, ["First words.", "Second words."], True),
         ("a.csv", "text,other\nNo.,Yes.\n", 2, ["Yes."], False),
         ("a.csv", "text,date\n,2020-01-02\n", None, [], False),
@@ -215,11 +224,11 @@ def test_chinese_and_english_are_split_with_the_same_settings(text, sentences):
 )
 def test_the_text_field_is_found_and_a_guess_is_reported(tmp_path, name, content, field, expected, guessed):
     (tmp_path / name).write_text(content)
-    texts, tally = read_texts(tmp_path, text_field=field)
+    texts, tally = read_texts(tmp_path, text_column=field)
     assert (texts, "longest field" in "".join(tally.warnings())) == (expected, guessed)
 
 
 def test_a_mistyped_field_is_refused_with_the_nearest(tmp_path):
     (tmp_path / "a.jsonl").write_text('{"story": "Words."}')
     with pytest.raises(InputError, match=r"a\.jsonl: there is no field 'stroy'\. Did you mean 'story'"):
-        read_texts(tmp_path, text_field="stroy")
+        read_texts(tmp_path, text_column="stroy")

@@ -1,4 +1,6 @@
 import logging
+import threading
+from unittest import mock
 
 import pytest
 from apache_beam.options.pipeline_options import StandardOptions
@@ -55,6 +57,28 @@ def test_a_large_corpus_gets_all_cores_and_a_small_one_no_extra_process(monkeypa
 def test_jobs_that_share_a_temporary_location_get_a_folder_each(tmp_path):
     first, second = (Job([f"--temp_location={tmp_path}"], scratch="unused", text_size=0).scratch for _ in range(2))
     assert first != second and first.startswith(f"{tmp_path}/")
+
+
+@pytest.mark.parametrize(("runner", "cancels"), [("PortableRunner", 1), ("DirectRunner", 0)])
+def test_an_interrupted_job_is_stopped_and_does_not_disturb_the_next(tmp_path, monkeypatch, runner, cancels):
+    waiting, over = threading.Event(), threading.Event()
+    result = mock.Mock(wait_until_finish=lambda: waiting.set() or over.wait(60))
+
+    def interrupt(_):
+        assert waiting.wait(60)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(milestones.Watcher, "look", interrupt)
+    with Job([f"--runner={runner}"], scratch=tmp_path / "scratch", text_size=0) as job:
+        job.pipeline = mock.Mock(run=lambda: result)
+        with pytest.raises(KeyboardInterrupt):
+            job.run()
+        over.set()
+    assert result.cancel.call_count == cancels
+    with pytest.raises(RuntimeError, match="was stopped"):
+        milestones.reach(job.scratch, "Reading", "a", 1)
+    assert not (tmp_path / "scratch").exists()
+    milestones.reach(Job([], scratch=tmp_path / "scratch", text_size=0).scratch, "Reading", "a", 1)
 
 
 def test_progress_counts_a_repeated_task_once(tmp_path, monkeypatch, caplog):

@@ -1,4 +1,5 @@
 import json
+import shutil
 from collections import Counter
 
 import apache_beam as beam
@@ -125,7 +126,7 @@ def test_the_records_depend_on_the_documents_alone_even_on_a_remote_file_system(
     for number, text in enumerate(reversed(SMALL.texts)):
         with tf.io.gfile.GFile(f"{remote}/corpus/{number}.txt", "w") as file:
             file.write(text)
-    prepare(f"{remote}/corpus/*.txt", TRACEABLE, f"{remote}/records", config=small / "records/prepare.yaml")
+    prepare(f"{remote}/corpus/*.txt", TRACEABLE, f"{remote}/records", config=small / "records/settings.yaml")
     assert Records.open(f"{remote}/records").fingerprint == Records.open(small / "records").fingerprint
     assert inspect_records(f"{remote}/records")["documents"] == 30
     assert not tf.io.gfile.exists(f"{remote}/records/.scratch")
@@ -142,7 +143,7 @@ def test_the_transforms_write_the_same_records_in_a_pipeline_of_the_users(small,
 
 def test_the_command_reports_damage_and_another_seed_keeps_the_held_out_documents(run_cli, small, tmp_path, caplog):
     (SMALL.write(tmp_path / "corpus") / "cut.jsonl").write_text('{"text": "D1w1')
-    flags = "--input", tmp_path / "corpus", "--vocab", small / "vocab.txt", "--config", small / "records/prepare.yaml"
+    flags = "--input", tmp_path / "corpus", "--vocab", small / "vocab.txt", "--config", small / "records/settings.yaml"
     result = run_cli("prepare", *flags, "--output", tmp_path / "out", "--seed", 1, "--", "--runner=DirectRunner").json
     assert (result["documents"], result["corpus"]["damaged"]) == (30, 1)
     assert "cut.jsonl, line 1: this is not valid JSON" in caplog.text
@@ -208,13 +209,29 @@ def test_a_corpus_that_would_give_wrong_labels_gets_one_message(run_cli, small, 
     assert [file.name for file in (tmp_path / "out").iterdir()] == ["IN_PROGRESS"]
 
 
+def test_a_job_that_fails_before_it_writes_leaves_the_records_that_it_was_to_replace(small, tmp_path):
+    folder = shutil.copytree(small / "records", tmp_path / "records")
+    with pytest.raises(InputError, match="is a single document"):
+        prepare(write_json_lines(tmp_path / "one.jsonl", SMALL.texts[:1]), TRACEABLE, folder, overwrite=True)
+    assert checksums(folder).items() >= checksums(small / "records").items()
+    assert Records.open(folder).fingerprint == Records.open(small / "records").fingerprint
+
+
+def test_the_last_stage_alone_refuses_finished_records(small):
+    shards = beam.Pipeline("FnApiRunner") | beam.Create([])
+    with pytest.raises(InputError, match="already holds records"):
+        _ = shards | writing.WriteRecords(small / "records", TRACEABLE, PrepareSettings(), "scratch")
+
+
 def test_a_job_that_fails_late_leaves_nothing_readable_and_runs_again(small, tmp_path, monkeypatch):
+    shutil.copytree(small / "records", tmp_path, dirs_exist_ok=True)
+
     def disk_full(*_):
         raise OSError(28, "No space left on device", "manifest.json")
 
     with monkeypatch.context() as patch, pytest.raises(OSError, match=r"No space left on device: 'manifest\.json'"):
         patch.setattr(writing, "finish_folder", disk_full)
-        prepare(small / "corpus", TRACEABLE, tmp_path, **SETTINGS | {"dupe_factor": 8})
+        prepare(small / "corpus", TRACEABLE, tmp_path, overwrite=True, **SETTINGS | {"dupe_factor": 8})
     assert len(list(tmp_path.glob("train-*"))) > 1
     for path in (tmp_path, tmp_path / "train-*"):
         with pytest.raises(InputError, match="was stopped"):
@@ -230,6 +247,10 @@ def test_a_job_that_fails_late_leaves_nothing_readable_and_runs_again(small, tmp
         (["--overwrite", "--input", "nothing/*.txt"], "nothing/*.txt: no file matches"),
         (["--overwrite", "--vocab", "corpus/vocab.txt"], "no such file"),
         (["--overwrite", "--input", "records/vocab.txt"], "lies in the output folder"),
+        (["--overwrite", "--input", "vocab.txt"], "vocab.txt: this vocabulary is also part of the input"),
+        (["--overwrite", "--input", "vocab.txt", "--vocab", "."], "also part of the input"),
+        (["--overwrite", "--text-column", "txet"], "there is no field 'txet'. Did you mean 'text'"),
+        (["--overwrite", "corpus/1.jsonl"], "'corpus/1.jsonl' follows no option. Put quotes around a glob"),
         (["--overwrite", "--set", "dupe_facter=2"], "Did you mean 'dupe_factor'"),
         (["--overwrite", "--set", "cased=true"], "cased"),
         (["--overwrite", "--set", "encoding=klingon"], "an encoding that Python knows"),
@@ -254,3 +275,10 @@ def test_another_vocabulary_in_the_output_folder_is_not_replaced(small, tmp_path
     with pytest.raises(InputError, match=r"vocab\.txt: another vocabulary would replace this one"):
         prepare(small / "corpus", TRACEABLE, tmp_path)
     assert checksums(tmp_path) == before
+
+
+def test_a_config_in_the_output_folder_is_not_replaced(small, tmp_path):
+    (config := tmp_path / "settings.yaml").write_text("prepare: {seed: 1}  # Mine.\n")
+    with pytest.raises(InputError, match=r"settings\.yaml: the job's settings would replace this file"):
+        prepare(small / "corpus", TRACEABLE, tmp_path, config=config)
+    assert list(tmp_path.iterdir()) == [config]

@@ -24,7 +24,7 @@ ENGLISH, CHINESE = "google-bert/bert-base-uncased", "google-bert/bert-base-chine
 def test_each_corpus_works_with_no_flag(data_dir, tmp_path, name, vocab, found, legacy_files):
     result = prepare(data_dir / "corpus" / name, vocab, tmp_path)
     corpus, train = result["corpus"], result["statistics"]["train"]
-    assert (corpus["documents"] + sum(corpus.get("skipped", {}).values()), corpus["damaged"]) == (found, 0)
+    assert (corpus["documents"] + sum(corpus["skipped"].values()), corpus["damaged"]) == (found, 0)
     assert 15 < corpus["tokens"] / corpus["sentences"] < 60
     assert 0.47 < train["random_label_rate"] < 0.53 and train["unknown_rate"] < 0.02
     warnings = [warning for warning in result["warnings"] if "too few documents to hold" not in warning]

@@ -63,7 +63,7 @@ def start(tmp_path):
 @pytest.fixture
 def launch(start, folder, tmp_path):
     def launch(*beam_args, corpus=folder / "corpus.jsonl"):
-        flags = "--input", corpus, "--vocab", folder / "vocab.txt", "--config", folder / "expected/prepare.yaml"
+        flags = "--input", corpus, "--vocab", folder / "vocab.txt", "--config", folder / "expected/settings.yaml"
         return start(BIN / "keras-bert", "prepare", *flags, "--output", tmp_path / "records", "--", *beam_args)
 
     return launch
@@ -79,7 +79,7 @@ def wait_for(condition, *running):
 
 
 def wait_for_stage(stage, job, tmp_path):
-    wait_for(lambda: list(tmp_path.glob(f"records/.scratch/progress/{stage}*")), job)
+    wait_for(lambda: list(tmp_path.glob(f"records/.scratch/*/progress/{stage}*")), job)
 
 
 def assert_same_records(job, folder, tmp_path):

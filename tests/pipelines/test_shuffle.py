@@ -22,11 +22,12 @@ def rows(keys):
 @pytest.mark.parametrize("fan_out", [128, 3], ids=["one pass", "two passes"])
 def test_each_bucket_is_its_range_of_the_sorted_rows_and_counts_arrive_once(tmp_path, monkeypatch, fan_out):
     monkeypatch.setattr(shuffle, "_RUN_BYTES", 100_000)
+    monkeypatch.setattr(shuffle, "_FAN_OUT", fan_out)
     blocks = [Block("train", rows(part), Tally(Counter(blocks=1))) for part in np.split(KEYS, 6)]
     ordered = sorted(KEYS.tolist())
     expected = [(n, [key for key in ordered if key * 10 >> 64 == n], 0 if n else 6) for n in range(10)]
     with beam.Pipeline("FnApiRunner") as pipeline:
-        buckets = pipeline | beam.Create(blocks) | Shuffle(tmp_path, 6000, fan_out=fan_out)
+        buckets = pipeline | beam.Create(blocks) | Shuffle(6000, tmp_path)
         found = buckets | beam.Map(lambda it: (it.index, it.rows["key"].to_pylist(), it.tally.counts["blocks"]))
         assert_that(found, equal_to(expected))
 

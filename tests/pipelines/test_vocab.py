@@ -9,6 +9,7 @@ from apache_beam.testing.util import assert_that, equal_to
 from keras_bert.errors import InputError
 from keras_bert.text.streaming import tokenize
 from keras_bert.text.vocabulary import Vocabulary
+from keras_bert_pipelines import vocab_counting
 from keras_bert_pipelines.corpus import BatchDocuments, Documents
 from keras_bert_pipelines.tally import Tally
 from keras_bert_pipelines.vocab import CountWords, LearnVocabulary, VocabSettings, learn_vocabulary
@@ -27,10 +28,10 @@ def invented_texts(documents, length):
     return [" ".join(generator.choices(words, weights, k=length)) for _ in range(documents)]
 
 
-def assert_counts(tmp_path, blocks, expected, settings, **options):
+def assert_counts(tmp_path, blocks, expected, settings):
     documents = [Documents(texts, [False] * len(texts), Tally(Counter(documents=len(texts)))) for texts in blocks]
     with beam.Pipeline("FnApiRunner") as pipeline:
-        counted = pipeline | beam.Create(documents) | CountWords(tmp_path, settings, **options)
+        counted = pipeline | beam.Create(documents) | CountWords(settings, tmp_path)
         found = counted | beam.Map(lambda c: (c.counts, c.tally.counts["words"], c.tally.counts["distinct_words"]))
         assert_that(found, equal_to([expected]))
 
@@ -46,10 +47,11 @@ def test_words_are_counted_as_the_tokenizer_will_see_them(tmp_path):
     assert_counts(tmp_path, blocks, (expected, 8, 5), VocabSettings())
 
 
-def test_counts_added_up_by_many_tasks_are_exact_and_keep_the_commonest(tmp_path):
+def test_counts_added_up_by_many_tasks_are_exact_and_keep_the_commonest(tmp_path, monkeypatch):
+    monkeypatch.setattr(vocab_counting, "_BYTES_PER_TASK", 1000)
     blocks = [[" ".join(f"w{number}" for number in range(start, 50))] for start in range(50)]
     expected = {f"w{number}": number + 1 for number in range(40, 50)}
-    assert_counts(tmp_path, blocks, (expected, 50 * 51 // 2, 50), VocabSettings(max_words=10), bytes_per_task=1000)
+    assert_counts(tmp_path, blocks, (expected, 50 * 51 // 2, 50), VocabSettings(max_words=10))
 
 
 def test_no_word_is_torn_in_a_document_of_megabytes(tmp_path):
@@ -59,7 +61,7 @@ def test_no_word_is_torn_in_a_document_of_megabytes(tmp_path):
 def test_the_transforms_learn_from_strings_in_a_pipeline_of_the_users(tmp_path):
     with beam.Pipeline("FnApiRunner") as pipeline:
         texts = pipeline | beam.Create(["hello world", "Hello again"])
-        learned = texts | BatchDocuments() | CountWords(tmp_path) | LearnVocabulary()
+        learned = texts | BatchDocuments() | CountWords(VocabSettings(), tmp_path) | LearnVocabulary()
         facts = learned | beam.Map(lambda it: ("hello" in it.vocabulary.ids, it.summary["documents"]))
         assert_that(facts, equal_to([(True, 2)]))
 
@@ -70,7 +72,8 @@ def test_the_command_writes_a_vocabulary_of_the_size_asked_for_and_reports_its_f
     result = run_cli("vocab", "--input", corpus, "--output", output, "--size", 400).json
 
     assert len(output.read_text().split()) == result["size"] == 400
-    assert (result["documents"], result["words"], result["warnings"]) == (20, 10_000, [])
+    assert (result["documents"], result["corpus"]["words"], result["warnings"]) == (20, 10_000, [])
+    assert (result["corpus"]["formats"], result["corpus"]["skipped"]) == ({"jsonl": 1}, {})
     assert result["pieces_per_word"] == sum(len(row["ids"]) for row in tokenize(texts, output)) / 10_000
     assert {file.name for file in output.parent.iterdir()} == {"vocab.txt", "vocab.settings.json", "vocab.config.yaml"}
 
@@ -106,6 +109,13 @@ def test_finished_work_is_replaced_only_on_request(corpus, tmp_path):
     assert output.read_text().startswith("[PAD]\n")
 
 
+@pytest.mark.parametrize("name", ["vocab.settings.json", "vocab.config.yaml"])
+def test_the_files_beside_another_vocabulary_of_the_same_stem_are_not_replaced(corpus, tmp_path, name):
+    (tmp_path / name).write_text("earlier")
+    with pytest.raises(InputError, match=f"{name}: the job would replace this file"):
+        learn_vocabulary(corpus, tmp_path / "vocab", cased=True)
+
+
 def test_a_folder_or_the_corpus_itself_is_refused_as_output(corpus, tmp_path):
     with pytest.raises(InputError, match="this is a folder"):
         learn_vocabulary(corpus, tmp_path, overwrite=True)
@@ -117,7 +127,7 @@ def test_a_folder_or_the_corpus_itself_is_refused_as_output(corpus, tmp_path):
 def test_a_corpus_without_words_is_refused_and_leaves_nothing(tmp_path, text, message):
     corpus = write_corpus(tmp_path / "corpus.jsonl", [text] * 3)
     with pytest.raises(InputError, match=message):
-        learn_vocabulary(corpus, tmp_path / "vocab.txt", text_field="text")
+        learn_vocabulary(corpus, tmp_path / "vocab.txt", text_column="text")
     assert list(tmp_path.iterdir()) == [corpus]
 
 

@@ -1,5 +1,6 @@
 import dataclasses
 import json
+import os
 import shutil
 
 import pytest
@@ -84,6 +85,25 @@ def test_a_manifest_that_this_release_cannot_read_is_refused(folder, change, mes
     path.write_text(json.dumps(json.loads(path.read_text()) | change))
     with pytest.raises(InputError, match=f"manifest.json: .*{message}"):
         Records.open(folder)
+
+
+def test_fields_that_a_later_release_adds_to_the_manifest_are_ignored(folder):
+    content = json.loads((folder / "manifest.json").read_text()) | {"licence": "MIT"}
+    content["shards"]["train"][0]["tokens"] = 800
+    (folder / "manifest.json").write_text(json.dumps(content))
+    assert Records.open(folder).count("train") == 64
+
+
+def test_the_normalisation_survives_the_loss_of_the_vocabularys_settings(tmp_path, vocabulary):
+    with_marks = dataclasses.replace(vocabulary, strip_accents=False)
+    (write_records(tmp_path, with_marks) / "vocab.settings.json").unlink()
+    assert Records.open(tmp_path).vocabulary == with_marks
+
+
+def test_a_pipe_is_refused_without_being_opened(tmp_path, vocabulary):
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises(InputError, match="pipe: this is a pipe"):
+        Records.open(tmp_path / "pipe", vocabulary)
 
 
 def test_two_records_folders_are_not_mixed(folder, tmp_path):

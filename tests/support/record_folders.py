@@ -3,7 +3,7 @@
 import numpy as np
 
 from keras_bert.records.draws import draw
-from keras_bert.records.manifest import Manifest, finish_folder, start_folder
+from keras_bert.records.manifest import Manifest, finish_folder, normalization_of, start_folder
 from keras_bert.records.masking import Masker
 from keras_bert.records.schema import empty_masks
 from keras_bert.records.shards import shard_name, write_shard
@@ -57,6 +57,7 @@ def write_records(folder, vocabulary, *, train=64, heldout=16, objective="next_s
         objective=objective,
         masks_written=bool(splits["train"]["masked_lm_weights"].any()),
         vocabulary_sha256=vocabulary.sha256,
+        normalization=normalization_of(vocabulary),
         shards=shards,
     )
     finish_folder(folder, manifest, vocabulary)
