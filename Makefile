@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
-.PHONY: demo test integration slow lint types references
+.PHONY: demo test integration slow lint types references docs api
 
 .venv: .venv/installed
 
@@ -39,3 +39,10 @@ lint: .venv types
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	PYTHONPATH=build/mypy $(BIN)/lint-imports
+
+docs: .venv
+	$(BIN)/python scripts/settings_tables.py
+	$(BIN)/python scripts/reference_page.py
+
+api: .venv
+	$(BIN)/python scripts/public_api.py
