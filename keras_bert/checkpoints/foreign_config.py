@@ -6,7 +6,6 @@ from typing import Any
 from keras_bert.errors import InputError
 from keras_bert.layers.config import BertConfig
 from keras_bert.settings import validate
-from keras_bert.storage.stamped import read_json
 
 _SHARED_KEYS = {
     "vocab_size": "vocab_size",
@@ -56,13 +55,6 @@ _EXTENSIONS = {
     "pruned_heads": "pruned attention heads",
     "quantization_config": "quantised weights",
 }
-
-
-def read_object(path: str) -> dict[str, Any]:
-    content = read_json(path)
-    if not isinstance(content, dict):
-        raise InputError("this is not a JSON object. Restore it from a good copy.", path=path)
-    return content
 
 
 def model_type(stored: Mapping[str, Any], source: str) -> str:

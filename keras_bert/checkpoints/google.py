@@ -10,10 +10,11 @@ import numpy as np
 
 from keras_bert.checkpoints.checkpoint import Checkpoint
 from keras_bert.checkpoints.conversion import check_vocabulary, convert
-from keras_bert.checkpoints.foreign_config import from_foreign, read_object
+from keras_bert.checkpoints.foreign_config import from_foreign
 from keras_bert.checkpoints.layout import GOOGLE, Slot
 from keras_bert.errors import InputError
 from keras_bert.storage import paths
+from keras_bert.storage.stamped import read_object
 from keras_bert.text.vocabulary import Vocabulary
 
 logger = logging.getLogger(__name__)

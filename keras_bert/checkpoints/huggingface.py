@@ -11,12 +11,13 @@ import numpy as np
 from keras_bert.checkpoints import sentence_transformers
 from keras_bert.checkpoints.checkpoint import Checkpoint, listed
 from keras_bert.checkpoints.conversion import check_vocabulary, convert
-from keras_bert.checkpoints.foreign_config import from_foreign, model_type, read_object
+from keras_bert.checkpoints.foreign_config import from_foreign, model_type
 from keras_bert.checkpoints.huggingface_heads import read_head
 from keras_bert.checkpoints.layout import BERT, DISTILBERT
 from keras_bert.errors import InputError
 from keras_bert.storage import hub, paths
 from keras_bert.storage.arrays import read_arrays
+from keras_bert.storage.stamped import read_object
 from keras_bert.text.vocabulary import Vocabulary
 
 logger = logging.getLogger(__name__)

@@ -5,10 +5,9 @@ import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from keras_bert.checkpoints.foreign_config import read_object
 from keras_bert.errors import InputError
 from keras_bert.storage import hub, paths
-from keras_bert.storage.stamped import read_json
+from keras_bert.storage.stamped import read_json, read_object
 
 logger = logging.getLogger(__name__)
 

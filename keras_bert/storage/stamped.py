@@ -17,6 +17,13 @@ def read_json(path: paths.PathLike) -> Any:
         raise InputError(f"this is not valid JSON ({error}). Restore it from a good copy.", path=path) from error
 
 
+def read_object(path: paths.PathLike) -> dict[str, Any]:
+    content = read_json(path)
+    if not isinstance(content, dict):
+        raise InputError("this is not a JSON object. Restore it from a good copy.", path=path)
+    return content
+
+
 def write_json(path: paths.PathLike, content: Any) -> None:
     text = json.dumps(content, indent=2, ensure_ascii=False) + "\n"
     # A file name that is not UTF-8 holds lone surrogates, which JSON can only spell as escapes.

@@ -9,7 +9,7 @@ from keras_bert.errors import InputError
 from keras_bert.storage import hub, paths
 from keras_bert.storage.compression import uncompressed_name
 from keras_bert.storage.paths import PathLike
-from keras_bert.storage.stamped import read_json, read_stamped, write_stamped
+from keras_bert.storage.stamped import read_object, read_stamped, write_stamped
 from keras_bert.storage.streams import open_input
 
 logger = logging.getLogger(__name__)
@@ -46,7 +46,7 @@ def read(source: PathLike) -> StoredVocabulary:
     config_path = paths.join(folder or ".", _TOKENIZER_CONFIG_FILE)
     if name in (TOKENS_FILE, _FAST_TOKENIZER_FILE) and paths.exists(config_path):
         keys = ("do_lower_case", "strip_accents", "tokenize_chinese_chars")
-        config = _read_json(config_path)
+        config = read_object(config_path)
         _warn_of_extensions(config, config_path)
         return _with_settings(found, config, keys, config_path)
     return found
@@ -103,15 +103,8 @@ def _read_tokens(path: str) -> tuple[str, ...]:
     return tuple(text.replace("\r\n" if "\n" in text else "\r", "\n").removesuffix("\n").split("\n"))
 
 
-def _read_json(path: str) -> dict[str, Any]:
-    content = read_json(path)
-    if not isinstance(content, dict):
-        raise InputError("this is not a JSON object. Restore the file.", path=path)
-    return content
-
-
 def _read_fast_tokenizer(path: str) -> StoredVocabulary:
-    content = _read_json(path)
+    content = read_object(path)
     model = content.get("model")
     model = model if isinstance(model, dict) else {}
     if model.get("type", "WordPiece") != "WordPiece" or model.get("continuing_subword_prefix") != "##":
