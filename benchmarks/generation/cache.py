@@ -9,8 +9,10 @@ The script fails if their tokens differ.
 
 import argparse
 import json
+import sys
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,14 +20,18 @@ import tensorflow as tf
 
 import keras_bert
 from keras_bert.readers import read_texts
+from keras_bert.tasks.generate import Generate
+
+sys.path.append(str(Path(__file__).parents[2] / "tests" / "support"))
+from uncached_decoding import UncachedGenerate
 
 TOKENS = 64
 CASES = ((1, 1), (1, 4), (32, 1), (16, 4))
 
 
-def decoder(predictor: keras_bert.Predictor, **options: Any) -> Callable[..., Any]:
+def decoder(predictor: keras_bert.Predictor, beams: int, cache: bool) -> Callable[..., Any]:
     lengths = {"min_target_length": TOKENS, "max_target_length": TOKENS}
-    task = predictor.task.model_copy(update=lengths | options)
+    task = (Generate if cache else UncachedGenerate)(**predictor.task.model_dump() | lengths | {"beams": beams})
     run = task.answering(predictor.model, predictor.tokenizer.vocabulary)
     return tf.function(run, [task.request_specs(predictor.model)], autograph=False)
 

@@ -49,8 +49,8 @@ def _normalised(word: str, lowercase: bool = True, strip_accents: bool = True) -
     return "".join(part for part in unicodedata.normalize("NFD", word) if unicodedata.category(part) != "Mn")
 
 
-def usual_spellings(texts: Iterable[str]) -> str:
-    """The commonest words that mostly have capitals or accents inside a sentence, with spaces between them."""
+def usual_spellings(texts: Iterable[str]) -> tuple[str, ...]:
+    """The commonest words that mostly have capitals or accents inside a sentence."""
     counts: collections.Counter[str] = collections.Counter()
     for text in texts:
         words = _WORD_OR_STOP.findall(text)
@@ -58,7 +58,7 @@ def usual_spellings(texts: Iterable[str]) -> str:
     usual: dict[str, str] = {}
     for word, _ in counts.most_common():
         usual.setdefault(_normalised(word), word)
-    return " ".join([word for plain, word in usual.items() if word != plain and len(word) <= 40][:_MOST_SPELLINGS])
+    return tuple(word for plain, word in usual.items() if word != plain and len(word) <= 40)[:_MOST_SPELLINGS]
 
 
 def start_with_capitals(texts: Sequence[str]) -> bool:
@@ -66,7 +66,7 @@ def start_with_capitals(texts: Sequence[str]) -> bool:
 
 
 def detokenize(
-    ids: tf.Tensor, lengths: tf.Tensor, vocabulary: Vocabulary, spellings: str = "", capitalize: bool = False
+    ids: tf.Tensor, lengths: tf.Tensor, vocabulary: Vocabulary, spellings: Sequence[str] = (), capitalize: bool = False
 ) -> tf.Tensor:
     """The texts [batch] of the first `lengths` of `ids` [batch, width]. A cased vocabulary keeps its own capitals."""
     pieces = [token[2:] if token.startswith(CONTINUATION) else f" {token}" for token in vocabulary.tokens]
@@ -74,7 +74,7 @@ def detokenize(
     texts = tf.strings.strip(tf.strings.reduce_join(tf.where(real, tf.gather(pieces, ids), ""), axis=1))
     if vocabulary.lowercase or vocabulary.strip_accents:
         words = tf.strings.split(texts, " ").to_tensor("")
-        words = _respelled(words, vocabulary, spellings.split())
+        words = _respelled(words, vocabulary, spellings)
         words = _capitalised(words) if capitalize and vocabulary.lowercase else words
         texts = tf.strings.strip(tf.strings.reduce_join(words, axis=1, separator=" "))
     for pattern, replacement in _SPACING:
@@ -93,7 +93,7 @@ def _respelled(words: tf.Tensor, vocabulary: Vocabulary, spellings: Sequence[str
     wanted = tf.strings.to_hash_bucket_fast(tf.reshape(words, [-1]), _HASHES)
     places = tf.gather(order, tf.minimum(tf.searchsorted(hashes[order], wanted), len(order) - 1))
     places = tf.reshape(places, tf.shape(words))
-    return tf.where(tf.equal(tf.gather(plain, places), words), tf.gather(spellings, places), words)
+    return tf.where(tf.equal(tf.gather(plain, places), words), tf.gather([*spellings], places), words)
 
 
 def _capitalised(words: tf.Tensor) -> tf.Tensor:

@@ -17,13 +17,13 @@ from keras_bert.models.stack import TOKEN_INPUTS, EncoderStack
 from keras_bert.models.transformer import TARGET_INPUTS, Transformer, decoder_from_encoder
 from keras_bert.readers import Columns, Examples, read_generation
 from keras_bert.readers.conversations import MOST_TURNS
-from keras_bert.tasks import detokenizing, scorers
+from keras_bert.tasks import detokenizing
 from keras_bert.tasks.history import history_features
 from keras_bert.tasks.inputs import text_features
 from keras_bert.tasks.objective import Network, Objective, Tensors, cross_entropy
 from keras_bert.tasks.pair_packing import pack_pairs
 from keras_bert.tasks.rouge import rouge
-from keras_bert.tasks.search import Alphabet, Search, search
+from keras_bert.tasks.search import Alphabet, Scorer, Search, search
 from keras_bert.tasks.task import Answer, Row, Task, Verdict
 from keras_bert.text.scripts import HAN
 from keras_bert.text.spans import as_tensor
@@ -73,9 +73,8 @@ class Generate(Search, Task):
     max_turns: int = Field(
         1, ge=1, le=MOST_TURNS, description="The latest turns that are read. The training data decides."
     )
-    cache: bool = Field(True, description="Keep keys and values in decoding. Without it the same tokens come slower.")
     capitalize: bool = Field(False, description="With an uncased vocabulary, start sentences with a capital.")
-    spellings: str = Field("", description="With an uncased vocabulary, words to write as they stand here.")
+    spellings: tuple[str, ...] = Field((), description="With an uncased vocabulary, words to write as they stand here.")
 
     @model_validator(mode="after")
     def _lengths_are_in_order(self) -> Self:
@@ -163,6 +162,16 @@ class Generate(Search, Task):
             weights = copied | dict(start.weights)
         return dataclasses.replace(start, weights=weights)
 
+    def scorer(self, model: Transformer, inputs: Tensors) -> Scorer:
+        """A step computes one position, and reads the keys and values of the others from a cache."""
+        past, read = model.decoder.start(model.encoder.encode(inputs))
+
+        def step(tokens: tf.Tensor, past: Any, shared: Any) -> tuple[tf.Tensor, Any]:
+            hidden, past = model.decoder.step(tokens[:, :, -1], tf.shape(tokens)[2] - 1, past, *shared)
+            return model.decoder.logits(hidden), past
+
+        return Scorer(step, past, (read, inputs["input_mask"]))
+
     def answering(self, model: Transformer, vocabulary: Vocabulary) -> Network:
         allowed = np.arange(model.config.vocab_size) < vocabulary.size
         allowed[list(vocabulary.special_ids)] = False
@@ -171,8 +180,7 @@ class Generate(Search, Task):
         def run(inputs: Tensors) -> Tensors:
             inputs = {name: tf.convert_to_tensor(inputs[name]) for name in TOKEN_INPUTS}
             tokens = tf.where(inputs["input_mask"] > 0, tf.strings.as_string(inputs["input_ids"]) + " ", "")
-            scorer = (scorers.cached if self.cache else scorers.uncached)(model, inputs)
-            found = search(scorer, alphabet, self, tf.strings.reduce_join(tokens, axis=1))
+            found = search(self.scorer(model, inputs), alphabet, self, tf.strings.reduce_join(tokens, axis=1))
             return {"output_ids": found.ids, "output_length": found.lengths, "score": found.scores}
 
         return run

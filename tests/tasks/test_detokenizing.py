@@ -29,18 +29,18 @@ def round_trip(texts, lowercase, **options):
 
 
 def test_a_cased_vocabulary_gives_back_the_text():
-    assert round_trip(TEXTS, lowercase=False, spellings="RED", capitalize=True) == TEXTS
+    assert round_trip(TEXTS, lowercase=False, spellings=["RED"], capitalize=True) == TEXTS
 
 
 def test_an_uncased_vocabulary_gets_capitals_and_accents_from_the_targets():
     texts = ["Then I saw Müller in Paris. He waved, e.g. to NASA! Why?", '"Good," I said.', ""]
-    assert round_trip(texts, lowercase=True, spellings="I Müller Paris NASA", capitalize=True) == texts
+    assert round_trip(texts, lowercase=True, spellings=("I", "Müller", "Paris", "NASA"), capitalize=True) == texts
     assert round_trip(texts[:1], lowercase=True) == ["then i saw muller in paris. he waved, e.g. to nasa! why?"]
 
 
 def test_a_word_is_spelled_as_it_mostly_is_inside_a_sentence():
     targets = ["The Bill is in Paris. The bill is due.", "The bill for a café in Paris"]
-    assert usual_spellings(targets) == "Paris café"
+    assert usual_spellings(targets) == ("Paris", "café")
 
 
 @pytest.mark.parametrize(("texts", "expected"), [(["Yes", "No", "1", "so"], True), (["yes", "No"], False)])

@@ -6,6 +6,7 @@ import pytest
 import tensorflow as tf
 from task_samples import SAMPLES, sample_task, tiny_config, untrained_model
 from training_runs import as_flags, largest_gap, run_to_end, weights_of
+from uncached_decoding import UncachedGenerate
 
 import keras_bert
 from keras_bert.checkpoints.checkpoint import Checkpoint
@@ -34,8 +35,8 @@ def model(vocabulary):
     return random_model(vocabulary)
 
 
-def generated(model, tokenizer, **options):
-    task = Generate(max_target_length=7, **options)
+def generated(model, tokenizer, cls=Generate, **options):
+    task = cls(max_target_length=7, **options)
     outputs = task.answering(model, tokenizer.vocabulary)(task.features_of(tokenizer, SOURCES))
     return outputs["output_ids"].numpy(), outputs["score"].numpy()
 
@@ -63,7 +64,7 @@ def test_decoding_runs_in_mixed_precision(vocabulary, tokenizer, model):
 def test_the_cache_changes_no_token(changes, vocabulary, tokenizer):
     model = random_model(vocabulary, **changes)
     (ids, scores), (expected, expected_scores) = (
-        generated(model, tokenizer, beams=3, block_ngrams=1, cache=cache) for cache in (True, False)
+        generated(model, tokenizer, cls, beams=3, block_ngrams=1) for cls in (Generate, UncachedGenerate)
     )
     assert ids.tolist() == expected.tolist() and len(np.unique(ids, axis=0)) > 1
     np.testing.assert_allclose(scores, expected_scores, rtol=1e-4)
