@@ -10,8 +10,8 @@ from xml.parsers import expat
 
 from keras_bert.errors import InputError
 from keras_bert.storage import finding, paths, streams
+from keras_bert.storage.compression import suffix_of, uncompressed_name
 
-_COMPRESSED = r"(?:\.(?:gz|bz2|xz|zst))?"
 _SENSE_KEY = re.compile(r"([^%\s]+)%([1-5]):\S*")
 _PART_OF_SPEECH = {"1": "n", "2": "v", "3": "a", "4": "r", "5": "a", "NOUN": "n", "VERB": "v", "ADJ": "a", "ADV": "r"}
 # Marks as the Penn Treebank spells them, which BERT never saw in pre-training.
@@ -46,10 +46,10 @@ class TaggedSentence(NamedTuple):
 def read_senses(source: paths.PathLike, split: Literal["train", "test"]) -> list[TaggedSentence]:
     """The sentences of a file, folder or glob that have a tagged word. `split` chooses among CoarseWSD-20's files."""
     files = finding.expand(source)
-    lists = [file for file in files if re.search(rf"\.data\.txt{_COMPRESSED}$", file)]
+    lists = [file for file in files if uncompressed_name(file).lower().endswith(".data.txt")]
     if len(files) > 1:
-        lists = [file for file in lists if posixpath.basename(file).startswith(f"{split}.")]
-    documents = [file for file in files if re.search(rf"\.xml{_COMPRESSED}$", file)]
+        lists = [file for file in lists if posixpath.basename(file).lower().startswith(f"{split}.")]
+    documents = [file for file in files if suffix_of(file) == ".xml"]
     sentences: list[TaggedSentence] = []
     homes: dict[TaggedSentence, str] = {}
     for file in lists + documents:
@@ -84,11 +84,12 @@ def _filled_lines(path: paths.PathLike) -> Iterator[tuple[int, str]]:
 
 
 def _beside(path: str, ending: str, other: str) -> str:
-    """The file whose name has `other` in place of `ending`, compressed or not."""
-    plain = re.sub(rf"(?:{ending}){_COMPRESSED}$", other, path)
-    for name in (plain + suffix for suffix in ("", ".gz", ".bz2", ".xz", ".zst")):
-        if paths.exists(name):
-            return name
+    """The file whose name has `other` in place of `ending`, in any case, compressed or not."""
+    plain = re.sub(f"(?i)(?:{ending})$", other, uncompressed_name(path))
+    folder, wanted = posixpath.split(plain)
+    for name in paths.listdir(folder or "."):
+        if uncompressed_name(name).lower() == wanted.lower():
+            return paths.join(folder, name)
     raise InputError(f"the senses of this file belong in {plain}, which is missing. Copy it there.", path=path)
 
 
@@ -147,10 +148,13 @@ def _raganato(root: ElementTree.Element, path: str) -> Iterator[TaggedSentence]:
 
 
 def _class_names(path: str) -> dict[str, str]:
+    text = streams.read_text(path)
     try:
-        names = json.loads(streams.read_text(path))
+        names = json.loads(text)
     except json.JSONDecodeError as error:
         raise InputError(f"this is not JSON ({error.msg}). Restore the file.", path=path, line=error.lineno) from error
+    except (ValueError, RecursionError):  # An endless number, or endless nesting.
+        names = None
     if not isinstance(names, dict) or not all(isinstance(name, str) for name in names.values()):
         raise InputError('this must name each class, as in {"0": "machine", "1": "bird"}.', path=path)
     return names

@@ -52,6 +52,12 @@ def test_raganatos_instances_get_the_keys_from_the_file_beside_them(folder):
     assert read_senses(folder / "all/ALL.data.xml", "test") == [TaggedSentence(("&", "old âge"), (use,))]
 
 
+def test_suffixes_are_known_in_any_case(folder):
+    (folder / "all/ALL.data.xml").rename(folder / "all/ALL.DATA.XML")
+    (folder / "all/ALL.gold.key.txt").rename(folder / "all/ALL.gold.key.TXT.ZSTD")
+    assert [sentence.words for sentence in read_senses(folder / "all", "test")] == [("&", "old âge")]
+
+
 def test_a_coarse_folder_gives_the_split_that_is_asked_for(folder):
     assert read_senses(folder / "coarse", "train") == [(("a", "crane", "flies"), ((1, "crane", ("bird",), "crane"),))]
     assert read_senses(folder / "coarse", "test") == [(("crane", '"'), ((0, "crane", ("machine",), "crane"),))]
