@@ -24,8 +24,8 @@ sys.path.append(str(Path(__file__).parents[1]))
 from serving import Export
 
 _RECORDS_FOR_PEERS = 2048
-_SHORT_SHARE = {128: 0.1, 512: 1.0}
-"""At length 512 every pair gets a random length, which leaves about 60% padding."""
+_CORPORA = {128: ("corpus/enwiki/AA/wiki_0[0-3].gz", 2), 512: ("classification/imdb/train.csv.gz", 1)}
+"""By length, with the passes over each. Reviews leave about 60% padding."""
 
 
 def _data(name: str) -> str:
@@ -41,10 +41,9 @@ def _model(name: str) -> tuple[str, dict[str, Any]]:
 def _pretrain(folder: Path, size: str, length: int, batch_size: int) -> dict[str, Any]:
     records, arrays = folder / f"records-{length}", folder / f"records-{length}.npz"
     if not arrays.exists():
-        settings = {"max_seq_length": length, "dupe_factor": 2, "short_seq_prob": _SHORT_SHARE[length]}
-        keras_bert_pipelines.prepare(
-            [_data("corpus/enwiki/AA/wiki_0[0-3].gz")], TINY, records, overwrite=True, **settings
-        )
+        corpus, passes = _CORPORA[length]
+        settings = {"max_seq_length": length, "dupe_factor": passes}
+        keras_bert_pipelines.prepare([_data(corpus)], TINY, records, overwrite=True, **settings)
         batches = training_batches(Records.open(records, None), batch_size=_RECORDS_FOR_PEERS, seed=0)
         np.savez(arrays, **next(batches.as_numpy_iterator()))
     config = keras_bert.BertConfig(**gather(size, {}, model=keras_bert.BertConfig)["model"])

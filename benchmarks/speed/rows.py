@@ -45,7 +45,7 @@ class Row:
 
 _TRAINERS = (OURS, TRANSFORMERS, KERAS_HUB)
 _WITH_COMPILED = (*_TRAINERS, COMPILED)
-"""`torch.compile` takes minutes to start, so it competes in only three rows."""
+"""`torch.compile` takes minutes to start, so it competes in only two rows."""
 _PREDICTORS = (OURS, TRANSFORMERS, ONNX_RUNTIME, SENTENCE_TRANSFORMERS, KERAS_HUB)
 
 ROWS = {
@@ -54,7 +54,7 @@ ROWS = {
     "pretrain-base": Row("pretrain", {"size": "base", "length": 128, "batch_size": 8}, _TRAINERS, 30),
     "pretrain-packed": Row("pretrain", {"size": "small", "length": 512, "batch_size": 4}, (PACKED, *_TRAINERS), 25),
     "finetune-tiny": Row("finetune", {"model": TINY, "rate": 3e-4}, _TRAINERS, repeats=3),
-    "finetune-minilm": Row("finetune", {"model": MINILM, "rate": 1e-4}, _WITH_COMPILED),
+    "finetune-minilm": Row("finetune", {"model": MINILM, "rate": 1e-4}, _TRAINERS),
     "predict-minilm": Row("predict", {"model": MINILM, "pooling": "mean", "sentences": 512}, _PREDICTORS, 10),
     "predict-base": Row("predict", {"model": BASE, "pooling": "cls", "sentences": 256}, _PREDICTORS, 25),
     "request-minilm": Row("request", {"model": MINILM, "pooling": "mean", "sentences": 256}, (OURS, TRANSFORMERS), 8),
