@@ -1,0 +1,86 @@
+"""What each release wrote must open in this one, and give the answers that it gave there.
+
+`scripts/release_samples.py` wrote the samples. If one fails, mend the code: users have such folders.
+"""
+
+import contextlib
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from served_tasks import assert_same
+from training_runs import weights_of
+
+import keras_bert
+
+RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/answers.json"))
+JOBS = {
+    "pretrain": lambda output, **given: keras_bert.pretrain("records", output, **given),
+    "finetune": lambda output, **given: keras_bert.finetune(
+        "classify", "labelled.jsonl", output, model="encoder", **given
+    ),
+    "distill": lambda output, **given: keras_bert.distill("classifier", "labelled.jsonl", output, **given),
+}
+
+
+@pytest.fixture(params=RELEASES, ids=lambda path: path.name)
+def stored(request, tmp_path):
+    """The answers of a release, in a copy of its samples as the working folder."""
+    with contextlib.chdir(shutil.copytree(request.param, tmp_path / "samples")):
+        yield json.loads(Path("answers.json").read_text(encoding="utf-8"))
+
+
+def assert_holds(found, expected):
+    """A later release may add fields to an answer."""
+    assert_same({key: found[key] for key in expected}, expected)
+
+
+def run_again(job, output):
+    return JOBS[job](output, config=f"{output}/settings.yaml")
+
+
+def test_this_release_has_its_samples():
+    assert keras_bert.__version__ in [path.name for path in RELEASES], "run scripts/release_samples.py"
+
+
+def test_a_vocabulary_keeps_its_ids_and_its_normalisation(stored):
+    found = list(keras_bert.tokenize(stored["texts"], "vocabulary"))
+    assert "café" in found[0]["tokens"] and found[2]["tokens"] == ["the", "[UNK]"]
+    for one, expected in zip(found, stored["tokenize"], strict=True):
+        assert_holds(one, expected)
+
+
+def test_an_encoder_scores_the_same_on_its_records(stored):
+    assert_holds(keras_bert.evaluate("encoder", "records", split="train"), stored["evaluate"])
+
+
+@pytest.mark.parametrize("model", ["classifier", "generator"])
+def test_a_model_gives_the_same_answers(stored, model):
+    for found, expected in zip(keras_bert.load(model).predict(stored["texts"]), stored["predict"][model], strict=True):
+        assert_holds(found, expected)
+
+
+@pytest.mark.parametrize(("job", "finished"), [("pretrain", "encoder"), ("finetune", "classifier")])
+def test_a_stopped_run_continues_to_the_weights_of_one_that_never_stopped(stored, job, finished, caplog):
+    caplog.set_level("INFO")
+    run_again(job, f"stopped-{job}")
+    assert "Continuing from step" in caplog.text
+    found = weights_of(f"stopped-{job}")
+    for name, expected in weights_of(finished).items():
+        np.testing.assert_allclose(found[name], expected, atol=1e-3, err_msg=name)
+
+
+@pytest.mark.parametrize(
+    ("job", "output"), [("pretrain", "encoder"), ("finetune", "classifier"), ("distill", "student")]
+)
+def test_a_finished_run_is_still_the_run_of_its_settings_file(stored, job, output):
+    """So the checksums of records, examples, starting models and teachers are what they were."""
+    written = json.loads(Path(output, "result.json").read_text())
+    assert run_again(job, output)["tokens_per_second"] == written["tokens_per_second"]
+
+
+def test_a_syntax_probe_parses_the_same(stored):
+    result = keras_bert.probe_syntax("encoder", "report", syntax_probe="syntax-probe", texts=stored["texts"])
+    assert result["parses"] == stored["parses"]
