@@ -32,6 +32,8 @@ class Checkpoint:
     weights: Mapping[str, np.ndarray] = field(repr=False)
     task: Mapping[str, Any] | None = None
     source: str = ""
+    untrained: frozenset[str] = frozenset()
+    """The weights that are only a task's first guess."""
 
     def restore(self, model: "keras.Model", *, complete: bool = False) -> None:
         """Copy the weights into a model, and report each that is missing or unused.

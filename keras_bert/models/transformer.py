@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import keras
+import numpy as np
 from keras import ops
 
 from keras_bert.layers.base import Tensor, serializable
@@ -14,6 +15,7 @@ from keras_bert.layers.heads import MaskedLMTransform, OutputBias
 from keras_bert.models.stack import TOKEN_INPUTS, EncoderStack, integer_inputs
 
 TARGET_INPUTS = ("target_ids", "target_mask")
+_LIKENESS, _COPIED_SHARE = 0.7, 0.5
 
 
 class DecoderStack:
@@ -95,8 +97,33 @@ class Transformer(keras.Model):
         return cls(**config)
 
 
-def decoder_from_encoder(weights: Mapping[str, Any], num_layers: int) -> dict[str, Any]:
-    """First weights for a decoder, as in Rothe et al. (2020): the encoder's, for all but the attention between them."""
+def _copying_attention(width: int) -> dict[str, np.ndarray]:
+    """Attention that looks for source tokens like the decoder's state, and adds them to it."""
+    identity = np.eye(width, dtype=np.float32)
+    kernels = {
+        "query": _LIKENESS * identity,
+        "key_value": np.hstack([_LIKENESS * identity, identity]),
+        "projection": _COPIED_SHARE * identity,
+    }
+    biases = {f"{name}/bias": np.zeros_like(kernel[0]) for name, kernel in kernels.items()}
+    return biases | {f"{name}/kernel": kernel for name, kernel in kernels.items()}
+
+
+def decoder_from_encoder(weights: Mapping[str, Any], num_layers: int, copying: bool = True) -> dict[str, Any]:
+    """First weights for a decoder: the encoder's, as in Rothe et al. (2020).
+
+    The two then share one space of vectors, so with `copying` the attention between them starts out favouring the
+    source's words. From random weights, a few thousand examples do not teach it that.
+    """
     renamed = {"input_embedding": "decoder_embedding"} | {f"block_{n}": f"decoder_block_{n}" for n in range(num_layers)}
     parts = {name: name.split("/", 1) for name in weights if name != "input_embedding/segments"}
-    return {f"{renamed[layer]}/{rest}": weights[name] for name, (layer, rest) in parts.items() if layer in renamed}
+    start = {f"{renamed[layer]}/{rest}": weights[name] for name, (layer, rest) in parts.items() if layer in renamed}
+    for block in (block for block in renamed.values() if f"{block}/attention_norm/gamma" in start):
+        width = len(start[f"{block}/attention_norm/gamma"])
+        # The feed-forward layer keeps the norm that it was trained behind.
+        for name, neutral in (("gamma", 1), ("beta", 0)):
+            start[f"{block}/cross_attention_norm/{name}"] = start[f"{block}/attention_norm/{name}"]
+            start[f"{block}/attention_norm/{name}"] = np.full(width, neutral, np.float32)
+        if copying:
+            start |= {f"{block}/cross_attention/{name}": value for name, value in _copying_attention(width).items()}
+    return start

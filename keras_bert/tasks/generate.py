@@ -158,9 +158,12 @@ class Generate(Search, Task):
         if self.decoder_start == "new":
             weights = {name: value for name, value in start.weights.items() if not name.startswith("decoder_")}
         else:
-            copied = decoder_from_encoder(start.weights, self.decoder_layers or start.config.num_layers)
+            depth = self.decoder_layers or start.config.num_layers
+            # A frozen encoder gives four layers at once, which are not in the decoder's space.
+            copied = decoder_from_encoder(start.weights, depth, copying=not self.frozen)
             weights = copied | dict(start.weights)
-        return dataclasses.replace(start, weights=weights)
+        guessed = frozenset(name for name in weights.keys() - start.weights.keys() if "/cross_attention/" in name)
+        return dataclasses.replace(start, weights=weights, untrained=guessed)
 
     def scorer(self, model: Transformer, inputs: Tensors) -> Scorer:
         """A step computes one position, and reads the keys and values of the others from a cache."""

@@ -63,7 +63,7 @@ def new_weight_factors(network: keras.Model, start: Checkpoint, settings: Finetu
     if not (settings.new_learning_rate and settings.learning_rate):
         return {}
     factor = settings.new_learning_rate / settings.learning_rate
-    return {name: factor for name in named_weights(network) if name not in start.weights}
+    return {name: factor for name in named_weights(network) if name not in start.weights or name in start.untrained}
 
 
 def _check_rivals(task: str, settings: FinetuneSettings, replicas: int) -> None:
