@@ -198,7 +198,7 @@ CASES = {
 
 @pytest.mark.parametrize("rounds", [40, pytest.param(500, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("name", CASES)
-def test_a_damaged_file_gives_a_result_or_an_error_that_names_a_file(tmp_path, name, rounds):
+def test_a_damaged_file_gives_a_result_or_an_error_that_names_a_file(tmp_path, caplog, name, rounds):
     case, rng = CASES[name], random.Random(name)
     if callable(case.files):
         case.files(tmp_path)
@@ -218,3 +218,5 @@ def test_a_damaged_file_gives_a_result_or_an_error_that_names_a_file(tmp_path, n
             raise
         else:
             assert found == expected or not case.sealed, data
+    logged = caplog.text
+    assert logged.encode(errors="ignore").decode() == logged, "a log file could not hold this"

@@ -142,7 +142,8 @@ def _warn_of_extensions(content: dict[str, Any], path: str) -> None:
     if content.get("do_basic_tokenize") is False or content.get("word_tokenizer_type", "basic") != "basic":
         extensions.append("another way of splitting words")
     if extensions:
-        logger.warning("%s: not applied, so ids may differ from Hugging Face's: %s.", path, "; ".join(extensions))
+        named = "; ".join(extensions).encode(errors="backslashreplace").decode()  # JSON can hold lone surrogates.
+        logger.warning("%s: not applied, so ids may differ from Hugging Face's: %s.", path, named)
 
 
 def _with_settings(
