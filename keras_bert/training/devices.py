@@ -71,9 +71,12 @@ class Devices:
         self, share: Callable[[Worker], tf.data.Dataset], batch_size: int
     ) -> tf.distribute.DistributedDataset:
         """Deal each worker's `share` of the global batches out to its devices."""
+        # Our datasets leave nothing to the tuner, and closing an iterator can wait a minute for its thread to wake.
+        options = tf.data.Options()
+        options.autotune.enabled = False
 
         def per_replica(context: tf.distribute.InputContext) -> tf.data.Dataset:
-            dataset = share((context.input_pipeline_id, context.num_input_pipelines))
+            dataset = share((context.input_pipeline_id, context.num_input_pipelines)).with_options(options)
             if self.replicas == context.num_input_pipelines:
                 return dataset
             return dataset.rebatch(context.get_per_replica_batch_size(batch_size), drop_remainder=True)

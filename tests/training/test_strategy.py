@@ -6,6 +6,7 @@ import tensorflow as tf
 
 from keras_bert import InputError
 from keras_bert.training import precision
+from keras_bert.training.devices import Devices
 from keras_bert.training.settings import Execution
 from keras_bert.training.strategy import choose_strategy, make_strategy
 
@@ -86,3 +87,10 @@ def test_bfloat16_is_chosen_where_the_hardware_has_it(monkeypatch, capabilities,
     monkeypatch.setattr(tf.config.experimental, "get_device_details", lambda gpu: {"compute_capability": gpu})
     monkeypatch.setattr(precision, "Path", lambda _: mock.Mock(read_text=lambda: f"flags : {flags}"))
     assert precision.best_precision(on_tpu=False) == expected
+
+
+def test_datasets_run_without_the_tuner_whose_sleep_would_delay_the_end_of_a_job():
+    strategy = mock.Mock(num_replicas_in_sync=1)
+    strategy.distribute_datasets_from_function.side_effect = lambda make: make(tf.distribute.InputContext())
+    dataset = Devices("single", strategy, "float32").distribute(lambda worker: tf.data.Dataset.range(3), 1)
+    assert dataset.options().autotune.enabled is False
