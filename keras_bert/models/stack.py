@@ -13,6 +13,8 @@ from keras_bert.layers.heads import LinearHead, MaskedLMTransform, OutputBias, P
 from keras_bert.layers.positions import GatherPositions, SummaryPosition
 
 TOKEN_INPUTS = ("input_ids", "input_mask", "segment_ids")
+SUMMARY_POSITIONS = "summary_positions"
+"""With packed rows, the input that says where each sequence is summed up, [batch, sequences]."""
 
 
 def integer_inputs(*names: str) -> dict[str, keras.KerasTensor]:
@@ -24,8 +26,8 @@ class EncoderStack:
     """Every model wires these layers itself, in place of nesting a finished encoder.
 
     That lets the last block compute only the positions that a head reads, and gives a weight the same name in every
-    model. `recompute` trades time for memory. `frozen` is the paper's feature-based approach: the encoder does not
-    train, and heads read its last four layers, concatenated.
+    model. Models that are wired from one stack share their weights. `recompute` trades time for memory. `frozen` is
+    the paper's feature-based approach: the encoder does not train, and heads read its last four layers, concatenated.
     """
 
     def __init__(self, config: BertConfig, *, recompute: bool = False, frozen: bool = False) -> None:
@@ -39,6 +41,7 @@ class EncoderStack:
             for index in range(1 if config.share_layers else config.num_layers)
         ]
         self.pooler = Pooler(config, name="pooler")
+        self._head: LinearHead | None = None
 
     def hidden_states(self, inputs: Mapping[str, Tensor], positions: Tensor | None = None) -> list[Tensor]:
         """The output of the embeddings and of each block. With `positions`, the last holds only those."""
@@ -63,13 +66,17 @@ class EncoderStack:
         return SummaryPosition()(inputs["input_mask"], causal=self.config.causal)
 
     def pool(self, inputs: Mapping[str, Tensor]) -> Tensor:
-        """One vector for each sequence, [batch, width]."""
-        summary = self.encode(inputs, self.summary_position(inputs))[:, 0]
+        """One vector for each sequence, [batch, width], or [batch, sequences, width] if the rows are packed."""
+        if SUMMARY_POSITIONS in inputs:
+            summary = self.encode(inputs, inputs[SUMMARY_POSITIONS])
+        else:
+            summary = self.encode(inputs, self.summary_position(inputs))[:, 0]
         return summary if self.frozen else self.pooler(summary)
 
-    def linear_head(self, hidden: Tensor, units: int, name: str = "head") -> Tensor:
+    def linear_head(self, hidden: Tensor, units: int) -> Tensor:
         """A task's scores. Weights whose names start with `head` belong to one task and its labels."""
-        return LinearHead(self.config, units, name=name)(hidden, self.seeds(hidden))
+        self._head = self._head or LinearHead(self.config, units, name="head")
+        return self._head(hidden, self.seeds(hidden))
 
     def masked_lm_head(self, hidden: Tensor) -> Tensor:
         """Scores over the vocabulary, from an output layer that is tied to the token table."""

@@ -21,7 +21,7 @@ PADDING_IN_A_CHUNK = 40
 """About what one more call of the model costs, in tokens."""
 CHUNKS_AT_ONCE = 2
 """Between matrix products, one chunk leaves cores idle."""
-GPU_SCALE = 16
+GPU_SCALE = 32
 """On a GPU calls are dear and arithmetic is cheap, so both figures of a chunk grow by this factor."""
 
 

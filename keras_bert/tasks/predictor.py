@@ -3,17 +3,16 @@
 import contextlib
 import functools
 import itertools
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import keras
 import numpy as np
 import tensorflow as tf
 
-from keras_bert.errors import InputError
 from keras_bert.progress import progress as progress_bar
 from keras_bert.tasks import graph
-from keras_bert.tasks.inputs import input_spec, to_tensors
+from keras_bert.tasks.inputs import as_rows, input_spec, to_tensors
 from keras_bert.tasks.task import Answer, Row, Task
 from keras_bert.text.tokenizer import Tokenizer
 
@@ -42,14 +41,6 @@ def _texts(value: Any) -> list[str]:
     return [_python(value)] if isinstance(value, str | bytes) else []
 
 
-def _as_row(entry: Any) -> Row:
-    if isinstance(entry, str | bytes):
-        return {"text": entry}
-    if not isinstance(entry, Mapping):
-        raise InputError(f"an input must be a text or a mapping of the task's fields, not {type(entry).__name__}.")
-    return entry
-
-
 def _without_padding(outputs: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
     """Cut each list to the batch's longest: turning padding into Python values would cost more than the model."""
     trimmed = dict(outputs)
@@ -73,7 +64,7 @@ class Predictor:
 
         With `progress`, a bar of that name is shown on standard error.
         """
-        rows = [_as_row(entry) for entry in ([inputs] if isinstance(inputs, str | bytes | Mapping) else inputs)]
+        rows = list(as_rows(inputs))
         answers = {}
         with progress_bar(progress, len(rows)) if progress else contextlib.nullcontext() as bar:
             for index, answer in self._answers(rows):
@@ -84,10 +75,9 @@ class Predictor:
 
     def stream(self, inputs: Iterable[str | Row]) -> Iterator[Answer]:
         """As `predict`, in flat memory."""
-        rows = map(_as_row, inputs)
+        rows = as_rows(inputs)
         while chunk := list(itertools.islice(rows, ROWS_AT_ONCE)):
-            answers = dict(self._answers(chunk))
-            yield from (answers[index] for index in range(len(chunk)))
+            yield from self.predict(chunk)
 
     def _answers(self, rows: Sequence[Row]) -> Iterator[tuple[int, Answer]]:
         for batch in self._batches(rows):

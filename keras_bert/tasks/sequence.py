@@ -7,7 +7,7 @@ import keras
 from pydantic import Field
 
 from keras_bert.errors import InputError
-from keras_bert.models.stack import TOKEN_INPUTS, EncoderStack, integer_inputs
+from keras_bert.models.stack import SUMMARY_POSITIONS, TOKEN_INPUTS, EncoderStack, integer_inputs
 from keras_bert.readers import Examples
 from keras_bert.tasks.task import Task
 
@@ -47,6 +47,7 @@ class SequenceTask(Task):
     def optional_inputs(self) -> tuple[str, ...]:
         return () if self.pair else ("text_pair",)
 
-    def build(self, stack: EncoderStack) -> keras.Model:
-        inputs = integer_inputs(*TOKEN_INPUTS)
+    def build(self, stack: EncoderStack, packed: bool = False) -> keras.Model:
+        """For `packed` rows the logits are [batch, sequences, units]."""
+        inputs = integer_inputs(*TOKEN_INPUTS, *([SUMMARY_POSITIONS] if packed else []))
         return keras.Model(inputs, {"logits": stack.linear_head(stack.pool(inputs), self.units)}, name=self.name)

@@ -10,17 +10,22 @@ _NOTABLE_GROWTH = 32 << 20
 _SECONDS_BETWEEN_TRIMS = 0.4
 
 
+def _glibc() -> ctypes.CDLL | None:
+    """None also for users who tune the allocator themselves."""
+    if platform.libc_ver()[0] != "glibc" or any(name.startswith("MALLOC_") for name in os.environ):
+        return None
+    return ctypes.CDLL(None)
+
+
 def keep_freed_memory() -> None:
-    """On a CPU those page faults can be a third of a step. Users who tune the allocator themselves keep their tuning.
+    """On a CPU those page faults can be a third of a step.
 
     Only the main arena can hold blocks of any size, so this works best before TensorFlow starts its threads.
     """
-    if platform.libc_ver()[0] != "glibc" or any(name.startswith("MALLOC_") for name in os.environ):
-        return
-    mallopt = ctypes.CDLL(None).mallopt
-    mallopt(_M_ARENA_MAX, 1)
-    mallopt(_M_MMAP_MAX, 0)
-    mallopt(_M_TRIM_THRESHOLD, -1)
+    if libc := _glibc():
+        libc.mallopt(_M_ARENA_MAX, 1)
+        libc.mallopt(_M_MMAP_MAX, 0)
+        libc.mallopt(_M_TRIM_THRESHOLD, -1)
 
 
 class HeapWatch:
@@ -31,7 +36,7 @@ class HeapWatch:
     """
 
     def __init__(self) -> None:
-        self._libc = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
+        self._libc = _glibc()
         self._end, self._first_step_over = 0, threading.Event()
         if self._libc:
             self._libc.sbrk.restype, self._libc.sbrk.argtypes = ctypes.c_size_t, [ctypes.c_ssize_t]

@@ -22,7 +22,7 @@ from keras_bert.tasks.loading import make_task, stored_task
 from keras_bert.tasks.predictor import Predictor
 from keras_bert.tasks.task import Row, Task
 from keras_bert.text.tokenizer import Tokenizer
-from keras_bert.training.batches import joined, training_arrays
+from keras_bert.training.arrays import joined, training_arrays
 from keras_bert.training.devices import Devices
 from keras_bert.training.distill_lessons import LESSONS, objective
 from keras_bert.training.distill_models import with_states

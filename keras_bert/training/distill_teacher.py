@@ -17,7 +17,7 @@ from keras_bert.storage import paths
 from keras_bert.storage.arrays import read_arrays, write_arrays
 from keras_bert.tasks import graph
 from keras_bert.tasks.task import Task
-from keras_bert.training.batches import joined, lay
+from keras_bert.training.arrays import joined, lay
 from keras_bert.training.distill_lessons import Arrays
 from keras_bert.training.distill_models import with_states
 from keras_bert.training.identity import model_checksums

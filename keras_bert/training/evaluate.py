@@ -100,11 +100,11 @@ def evaluate(
     predictor = load(model, task, **options)
     rows = predictor.task.conform(predictor.task.read(data, columns or Columns())).rows[:limit]
     if report is not None:
-        paths.require_writable(report)
+        from keras_bert.tasks.report import check_report_folder, write_report
+
+        check_report_folder(report)
     answers = predictor.task.examine(predictor, rows, "Evaluating")
     scores = predictor.task.score(rows, answers)
     if report is not None:
-        from keras_bert.tasks.report import write_report
-
         write_report(report, predictor.task, rows, answers)
     return {"examples": len(rows), **scores, "truncated": sum(bool(answer["truncated"]) for answer in answers)}

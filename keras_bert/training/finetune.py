@@ -1,6 +1,7 @@
 """The `finetune` job."""
 
 import dataclasses
+import functools
 import itertools
 import json
 import logging
@@ -9,6 +10,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import keras
+import numpy as np
 
 from keras_bert.checkpoints.checkpoint import Checkpoint
 from keras_bert.checkpoints.folder import read_model_folder
@@ -22,13 +24,16 @@ from keras_bert.storage import paths
 from keras_bert.tasks.catalogue import task_class
 from keras_bert.tasks.loading import describe, make_task
 from keras_bert.tasks.predictor import Predictor
+from keras_bert.tasks.sequence import SequenceTask
 from keras_bert.tasks.task import Row, Task
 from keras_bert.text.tokenizer import Tokenizer
 from keras_bert.text.vocabulary import Vocabulary
-from keras_bert.training.batches import training_arrays
+from keras_bert.training.arrays import training_arrays
+from keras_bert.training.batches import BucketedBatches, EpochBatches
 from keras_bert.training.devices import Devices
 from keras_bert.training.identity import Identity, model_checksums, rows_checksum
 from keras_bert.training.loop import DivergedError
+from keras_bert.training.packed_batches import PackedBatches, over_slots
 from keras_bert.training.run_folder import RunFolder
 from keras_bert.training.sampling import few_shots
 from keras_bert.training.settings import FinetuneSettings
@@ -98,15 +103,30 @@ class _Job:
             return self._sweep(folder, settings)
         return self._train(folder, settings)
 
+    def _batches(self, arrays: Mapping[str, np.ndarray], settings: FinetuneSettings) -> EpochBatches:
+        config, fields = self.start.config, self.task.token_fields
+        if isinstance(self.task, SequenceTask) and settings.pack is not False:
+            order = settings.model_dump(include={"batch_size", "epochs", "seed"})
+            pack = functools.partial(PackedBatches, arrays, config, **order)
+            # The costs are those of one CPU, so that a run keeps its batches when it moves to other devices.
+            packed, parts = pack(), self.devices.replicas * settings.accumulation_steps
+            if settings.pack or packed.cost < BucketedBatches(arrays, fields, config.hidden_size, **order).cost:
+                return packed if parts == 1 else pack(parts=parts)
+        return epoch_batches(arrays, fields, config, settings, self.devices)
+
     def _train(self, folder: RunFolder, settings: FinetuneSettings) -> dict[str, Any]:
         start, devices = self.start, self.devices
         rows = few_shots(self.task, self.train, settings.shots, settings.seed) if settings.shots else self.train
         task, tokenizer = self.task.weighed(rows), Tokenizer(start.vocabulary)
         arrays, truncated = training_arrays(task, tokenizer, rows)
         settings = with_epochs(settings, arrays)
-        batches = epoch_batches(arrays, task.token_fields, start.config, settings, devices)
+        batches = self._batches(arrays, settings)
         with devices.building(settings.seed):
-            network = task.build(EncoderStack(start.config, recompute=settings.recompute, frozen=task.frozen))
+            stack = EncoderStack(start.config, recompute=settings.recompute, frozen=task.frozen)
+            network = task.build(stack)
+            trained, objective = network, task.objective
+            if isinstance(task, SequenceTask) and isinstance(batches, PackedBatches):
+                trained, objective = task.build(stack, packed=True), over_slots(objective)
         if not network.trainable_weights:
             raise InputError(f"{task.name} has no head, so a frozen encoder leaves nothing to train. Drop `frozen`.")
         if start.weights:
@@ -114,7 +134,7 @@ class _Job:
         folder.begin(model=start.config, finetune=settings, task=self.task)
 
         factors = new_weight_factors(network, start, settings)
-        trainer = Trainer(network, task.objective, devices, settings, batches.steps, factors, batches.known)
+        trainer = Trainer(trained, objective, devices, settings, batches.steps, factors, batches.known)
         predictor = Predictor(task, tokenizer, network)
         counts = {"train_examples": len(rows), "dev_examples": len(self.dev), "truncated": truncated}
         return train_task(
@@ -208,6 +228,8 @@ def finetune(
     _check_start(task, model, vocab, config)
     values = gather(config, settings, model=BertConfig, finetune=FinetuneSettings, task=cls)
     job = validate(FinetuneSettings, values["finetune"])
+    if job.pack and not issubclass(cls, SequenceTask):
+        raise InputError(f"pack is for classify, multilabel and regress, and not for {task}. Drop it.")
     devices = Devices.open(job)
 
     def read(path: paths.PathLike) -> Examples:

@@ -31,9 +31,10 @@ class DivergedError(InputError):
 
 
 class Phase(NamedTuple):
-    """The steps up to `end`, and a worker's share of their batches from any one of those steps on."""
+    """The steps up to `end`, the `rows` of a global batch, and a worker's share of the batches from any step on."""
 
     end: int
+    rows: int
     batches: Callable[[int, Worker], tf.data.Dataset]
 
 
@@ -121,7 +122,7 @@ class Loop:
 
     def _fit(self, phase: Phase, callbacks: list[keras.callbacks.Callback]) -> None:
         start, self._end = self._trainer.step, phase.end
-        data = self._devices.distribute(lambda worker: phase.batches(start, worker), self._settings.batch_size)
+        data = self._devices.distribute(lambda worker: phase.batches(start, worker), phase.rows)
         self._trainer.fit(data, steps_per_epoch=phase.end - start, callbacks=callbacks, shuffle=False, verbose=0)
         if self._trainer.step < phase.end and not self._done:
             raise RuntimeError(f"The data ended at step {self._trainer.step}, before step {phase.end}.")

@@ -53,6 +53,7 @@ def _default_rate(start: Checkpoint) -> float:
 def _phase(end: int, first: int, records: Records, settings: PretrainSettings) -> Phase:
     return Phase(
         end,
+        settings.batch_size,
         lambda step, worker: training_batches(
             records,
             batch_size=settings.batch_size,

@@ -89,6 +89,11 @@ class FinetuneSettings(EpochTraining):
     new_learning_rate: PositiveFloat | None = Field(
         None, description="The peak rate of the weights that `--model` lacks. By default, `learning_rate`."
     )
+    pack: bool | None = Field(
+        None,
+        description="Lay each batch's examples end to end in a few rows. By default, where that is faster. "
+        "For `classify`, `multilabel` and `regress`.",
+    )
     shots: int | None = Field(None, ge=1, description="Train on only this many examples of each class.")
     sweep_rates: tuple[PositiveFloat, ...] = Field((), description="Try each of these rates, and keep the best on dev.")
     sweep_seeds: tuple[NonNegativeInt, ...] = Field((), description="Try each of these seeds, and keep the best.")

@@ -13,7 +13,7 @@ from keras_bert.models.weights import weight_values
 from keras_bert.tasks.loading import describe
 from keras_bert.tasks.predictor import Predictor
 from keras_bert.tasks.task import Row, Task
-from keras_bert.training.batches import BucketedBatches, cost_of_a_shape
+from keras_bert.training.batches import BucketedBatches, EpochBatches
 from keras_bert.training.devices import Devices
 from keras_bert.training.loop import Loop, Phase
 from keras_bert.training.run_folder import RunFolder
@@ -67,11 +67,11 @@ def epoch_batches(
     return BucketedBatches(
         arrays,
         token_fields,
+        config.hidden_size,
         batch_size=settings.batch_size,
         epochs=settings.epochs,
         seed=settings.seed,
         one_shape=devices.name == "tpu",
-        shape_cost=cost_of_a_shape(config.hidden_size),
     )
 
 
@@ -79,7 +79,7 @@ def train_task(
     trainer: Trainer,
     predictor: Predictor,
     start: Checkpoint,
-    batches: BucketedBatches,
+    batches: EpochBatches,
     *,
     dev: Sequence[Row],
     patience: int | None,
@@ -90,7 +90,7 @@ def train_task(
     best = BestEpoch(predictor, dev, batches.steps_per_epoch, patience)
     description = Checkpoint(start.config, start.vocabulary, {}, describe(predictor.task))
     loop = Loop(trainer, folder, description, best)
-    speed = loop.run([Phase(trainer.total_steps, batches.dataset)])
+    speed = loop.run([Phase(trainer.total_steps, batches.rows, batches.dataset)])
     task, scores, best_epoch = best.restore_best()
     result = {
         "output": folder.path,

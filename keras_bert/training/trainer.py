@@ -25,6 +25,10 @@ def _traced_once(function: Callable[..., Any], *signature: Any) -> Callable[...,
     return tf.function(function, input_signature=signature, autograph=False)
 
 
+def _floats(logs: Tensors) -> Logs:
+    return {name: float(value) for name, value in logs.items()}
+
+
 class Evaluator(keras.Model):
     """Wraps a functional model, so that `evaluate` gives an objective's exact means over a distributed dataset.
 
@@ -122,16 +126,16 @@ class Trainer(Evaluator):
         averaged = sums.keys() - {"tokens", *_LATEST_ONLY}
         return {name: value / tf.cast(count, tf.float32) if name in averaged else value for name, value in sums.items()}
 
-    def _one_step(self, iterator: Any) -> Tensors:
+    def _one_step(self, iterator: Any) -> Logs:
         asked = time.perf_counter()
         batch = next(iterator)
         waited = {"input_seconds": time.perf_counter() - asked}
-        return {**self._graph(self._step_everywhere, iterator.element_spec)(batch), **waited}
+        return _floats(self._graph(self._step_everywhere, iterator.element_spec)(batch)) | waited
 
-    def _several_steps(self, iterator: Any) -> Tensors:
+    def _several_steps(self, iterator: Any) -> Logs:
         began, count = time.perf_counter(), self.upcoming_steps()
         signature = tf.type_spec_from_value(iterator), tf.TensorSpec((), tf.int32)
-        logs = {name: float(value) for name, value in self._graph(self._steps, *signature)(iterator, count).items()}
+        logs = _floats(self._graph(self._steps, *signature)(iterator, count))
         if self._paces_itself:
             self._steps_at_once = max(1, int(count * _EXECUTION_SECONDS / (time.perf_counter() - began)))
         return logs
@@ -139,7 +143,7 @@ class Trainer(Evaluator):
     def _train(self, iterator: Any) -> Logs:
         execute = self._several_steps if self._paces_itself or self._steps_at_once > 1 else self._one_step
         with self._heap:
-            logs = {name: float(value) for name, value in execute(iterator).items()}
+            logs = execute(iterator)
         self.step = int(self.training_step.state.step.numpy())
         return logs
 

@@ -17,7 +17,7 @@ from keras_bert.tasks.generate import Generate
 from keras_bert.tasks.loading import stored_task
 from keras_bert.tasks.objective import cross_entropy
 from keras_bert.tasks.predictor import Predictor
-from keras_bert.training.batches import training_arrays
+from keras_bert.training.arrays import training_arrays
 from keras_bert.training.selection import BestEpoch
 
 pytestmark = pytest.mark.filterwarnings("ignore:You are using a softmax")

@@ -3,7 +3,7 @@ import pytest
 
 from keras_bert.errors import InputError
 from keras_bert.tasks.qa import QuestionAnswering
-from keras_bert.training.batches import training_arrays
+from keras_bert.training.arrays import training_arrays
 
 
 @pytest.fixture(scope="module")

@@ -8,7 +8,8 @@ import pytest
 
 from keras_bert.tasks.classify import Classify
 from keras_bert.tasks.qa import QuestionAnswering
-from keras_bert.training.batches import BucketedBatches, bucket_widths, joined
+from keras_bert.training.arrays import joined
+from keras_bert.training.batches import BucketedBatches, bucket_widths
 from keras_bert.training.sampling import few_shots, hold_out
 
 TASK = Classify(labels=("a", "b", "c"))
@@ -56,7 +57,7 @@ def test_no_other_buckets_cost_less(shape_cost):
 def batches(step, worker, count):
     arrays = {"input_mask": np.int32(np.arange(64) < LENGTHS[:, None]), "number": np.arange(1, 104)}
     arrays["input_ids"] = arrays["input_mask"]
-    source = BucketedBatches(arrays, ["input_mask", "input_ids"], batch_size=8, epochs=2, seed=0, shape_cost=100)
+    source = BucketedBatches(arrays, ["input_mask", "input_ids"], hidden_size=4096, batch_size=8, epochs=2, seed=0)
     return list(itertools.islice(source.dataset(step, worker).as_numpy_iterator(), count))
 
 
