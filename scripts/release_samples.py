@@ -10,6 +10,8 @@ import itertools
 import json
 import shutil
 import signal
+import sys
+import tarfile
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
@@ -20,7 +22,8 @@ import keras_bert
 import keras_bert_pipelines
 from keras_bert.training.callbacks import Monitor
 
-TARGET = Path(__file__).resolve().parents[1] / "tests" / "releases" / keras_bert.__version__
+ROOT = Path(__file__).resolve().parents[1]
+TARGET = ROOT / "tests" / "releases" / keras_bert.__version__
 
 ANIMALS, VERBS, THINGS = ("cat", "dog", "owl"), ("likes", "fears"), ("rain", "snow", "café")
 FACTS = list(itertools.product(ANIMALS, VERBS, THINGS))
@@ -61,6 +64,21 @@ def stopped_and_finished(train: Callable[[str], Any], step: int, stopped: str, f
     train(finished)
 
 
+def write_export() -> list[dict[str, Any]]:
+    """The classifier's export and its answers. Even a toy's graph is half a megabyte, so it is stored compressed."""
+    keras_bert.export("classifier", "export")
+    own_folders = (ROOT, Path.cwd(), sys.prefix)
+    with tarfile.open("export.tar.xz", "w:xz", preset=9) as archive:
+        for file in sorted(filter(Path.is_file, Path("export").rglob("*"))):
+            if held := [folder for folder in own_folders if str(folder).encode() in file.read_bytes()]:
+                raise SystemExit(f"{file} holds the local path {held[0]}.")
+            entry = tarfile.TarInfo(str(file))  # Without the owner and the time.
+            entry.size = file.stat().st_size
+            with file.open("rb") as content:
+                archive.addfile(entry, content)
+    return keras_bert.query("export", TEXTS)
+
+
 def write_samples() -> None:
     """Into the working folder, by relative paths: some formats store the paths that they were given."""
     sentences = [f"The {animal} {verb} the {thing}." for animal, verb, thing in FACTS]
@@ -95,6 +113,7 @@ def write_samples() -> None:
         "evaluate": keras_bert.evaluate("encoder", "records", split="train"),
         "predict": {name: keras_bert.load(name).predict(TEXTS) for name in ("classifier", "generator")},
         "parses": parsed["parses"],
+        "query": write_export(),
     }
     Path("answers.json").write_text(json.dumps(answers, ensure_ascii=False, indent=1) + "\n", encoding="utf-8")
 
@@ -105,5 +124,5 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as work, contextlib.chdir(work):
         write_samples()
         # TensorBoard's files are not a format of ours, and name the host.
-        unwanted = shutil.ignore_patterns("tensorboard", "report", "corpus.jsonl", "pairs.jsonl", "trees.conllu")
-        shutil.copytree(work, TARGET, ignore=unwanted)
+        unwanted = ("tensorboard", "report", "export", "corpus.jsonl", "pairs.jsonl", "trees.conllu")
+        shutil.copytree(work, TARGET, ignore=shutil.ignore_patterns(*unwanted))

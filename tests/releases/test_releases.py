@@ -14,6 +14,7 @@ from served_tasks import assert_same
 from training_runs import weights_of
 
 import keras_bert
+from keras_bert.serving.loader import read_saved_model
 
 RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/answers.json"))
 JOBS = {
@@ -35,6 +36,19 @@ def stored(request, tmp_path):
 def assert_holds(found, expected):
     """A later release may add fields to an answer."""
     assert_same({key: found[key] for key in expected}, expected)
+
+
+def promises_of(version):
+    """What a client of an export relies on. The names of tensors inside the graph are not among it."""
+    found = json.loads(Path(version, "assets.extra/export.json").read_text())["task"]
+    for name, signature in read_saved_model(version).meta_graphs[0].signature_def.items():
+        if name.startswith("__"):
+            continue
+        found[name] = signature.method_name, sorted(signature.inputs)
+        for side, tensors in (("input", signature.inputs), ("output", signature.outputs)):
+            for key, tensor in tensors.items():
+                found[name, side, key] = tensor.dtype, [axis.size for axis in tensor.tensor_shape.dim]
+    return found
 
 
 def run_again(job, output):
@@ -84,3 +98,12 @@ def test_a_finished_run_is_still_the_run_of_its_settings_file(stored, job, outpu
 def test_a_syntax_probe_parses_the_same(stored):
     result = keras_bert.probe_syntax("encoder", "report", syntax_probe="syntax-probe", texts=stored["texts"])
     assert result["parses"] == stored["parses"]
+
+
+def test_an_export_gives_the_same_answers_and_its_clients_can_ask_a_new_one(stored):
+    shutil.unpack_archive("export.tar.xz", filter="data")
+    for found, expected in zip(keras_bert.query("export", stored["texts"]), stored["query"], strict=True):
+        assert_holds(found, expected)
+    old, new = promises_of("export/1"), promises_of(keras_bert.export("classifier", "export")["output"])
+    assert old["serving_default", "output", "scores"] == (1, [-1, 2])  # Two labels, in float32.
+    assert {key: new.get(key) for key in old} == old
