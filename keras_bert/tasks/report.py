@@ -10,7 +10,9 @@ import openpyxl
 from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 from openpyxl.styles import Alignment, Font
 
+from keras_bert.errors import InputError
 from keras_bert.storage import paths
+from keras_bert.storage.stamped import read_object
 from keras_bert.tasks import pictures
 from keras_bert.tasks.metrics import F_MEASURES, f_measure
 from keras_bert.tasks.task import Answer, Outcome, Row, Task, Verdict
@@ -82,6 +84,22 @@ def _workbook(tables: dict[str, Table]) -> bytes:
             sheet.column_dimensions[cell.column_letter].width = min(widest + 2, _COLUMN_WIDTH)
     book.save(file := io.BytesIO())
     return file.getvalue()
+
+
+def _holds_a_report(folder: paths.PathLike) -> bool:
+    try:
+        return {"task", "classes", "confusions", "errors"} <= read_object(paths.join(folder, "report.json")).keys()
+    except InputError:
+        return False
+
+
+def check_report_folder(folder: paths.PathLike) -> None:
+    """A user's own files may have a report's names, and only an earlier report is ours to replace."""
+    paths.require_writable(folder)
+    taken = [name for name in ("report.json", "report.xlsx", *_PICTURES) if paths.exists(paths.join(folder, name))]
+    if taken and not _holds_a_report(folder):
+        message = f"the report would replace {', '.join(taken)} here, which no report wrote. Choose another folder."
+        raise InputError(message, path=folder)
 
 
 def write_report(folder: paths.PathLike, task: Task, rows: Sequence[Row], answers: Sequence[Answer]) -> list[str]:
