@@ -108,15 +108,14 @@ def query(
     from keras_bert.serving.saved_model import DESCRIPTION, FORMAT_VERSION
     from keras_bert.serving.signatures import TOKEN_IDS
     from keras_bert.storage.stamped import read_stamped
-    from keras_bert.tasks.inputs import to_tensors
+    from keras_bert.tasks.inputs import as_rows, to_tensors
 
     limits = read_stamped(paths.join(folder, DESCRIPTION), "export", FORMAT_VERSION)["max_rows"]
     signatures = read_saved_model(folder).meta_graphs[0].signature_def
     known = sorted(name for name in signatures if name not in (TOKEN_IDS, *ON_EXAMPLES) and not name.startswith("__"))
     if signature not in known:
         raise InputError(f"no signature '{signature}' takes raw strings. Choose from {', '.join(known)}.", path=folder)
-    entries = [inputs] if isinstance(inputs, str | bytes | Mapping) else inputs
-    rows = [{"text": entry} if isinstance(entry, str | bytes) else entry for entry in entries]
+    rows = list(as_rows(inputs))
     names, step = sorted(signatures[signature].inputs), limits[signature]
     if extra := [key for row in rows for key in row if key not in names]:
         takes = f"{signature} takes {' and '.join(names)}, and not '{extra[0]}'"

@@ -1,6 +1,6 @@
 """Raw inputs as string tensors, and the features of a text or a pair of texts."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import tensorflow as tf
@@ -22,6 +22,21 @@ CHARACTERS_PER_POSITION = 100
 
 def input_spec(name: str) -> tf.TensorSpec:
     return tf.TensorSpec([None, None] if name in LIST_INPUTS else [None], tf.string, name=name)
+
+
+def _as_row(entry: Any) -> Mapping[str, Any]:
+    if isinstance(entry, str | bytes):
+        return {"text": entry}
+    if not isinstance(entry, Mapping):
+        raise InputError(f"an input must be a text or a mapping of the task's fields, not {type(entry).__name__}.")
+    return entry
+
+
+def as_rows(inputs: Any) -> Iterator[Mapping[str, Any]]:
+    """Texts or mappings, lazily. One of them alone is one row, and not a row for each letter or key."""
+    if hasattr(inputs, "columns"):  # A data frame would yield the names of its columns.
+        raise InputError('give the rows of this table, as in table.to_dict("records"), or one column of texts.')
+    return map(_as_row, [inputs] if isinstance(inputs, str | bytes | Mapping) else inputs)
 
 
 def _column(name: str, values: list[Any]) -> tf.Tensor:

@@ -102,6 +102,11 @@ def test_query_refuses_an_input_that_its_signature_would_not_read(classifier):
         keras_bert.query(classifier.folder, ["good", {"text": "good", "text_pair": "bad"}])
 
 
+def test_query_refuses_an_input_that_is_no_text(classifier):
+    with pytest.raises(keras_bert.InputError, match="not NoneType"):
+        keras_bert.query(classifier.folder, ["good", None])
+
+
 @pytest.mark.parametrize(
     ("key", "scores", "swappable"),
     [

@@ -82,3 +82,22 @@ def test_a_report_that_cannot_be_written_is_refused_before_the_evaluation(run_cl
     data = model.parent / "train.jsonl"
     outcome = run_cli("evaluate", "--model", model, "--data", data, "--report", data / "report")
     assert outcome.status == 2 and "cannot be written" in outcome.stderr
+
+
+@pytest.mark.parametrize("one", ["good film", {"text": "good film"}])
+def test_one_input_alone_is_streamed_as_one_row(predictor, one):
+    assert list(predictor.stream(one)) == predictor.predict(["good film"])
+
+
+def test_a_data_frame_is_not_answered_by_the_names_of_its_columns(predictor):
+    table = type("DataFrame", (), {"columns": ["text"], "__iter__": lambda self: iter(self.columns)})()
+    with pytest.raises(keras_bert.InputError, match="to_dict"):
+        predictor.predict(table)
+
+
+@pytest.mark.parametrize("name", ["report.xlsx", "report.json", "scatter.png"])
+def test_a_report_replaces_no_file_of_the_users_own(run_cli, model, tmp_path, name):
+    (tmp_path / name).write_text('{"quarter": 3}')
+    outcome = run_cli("evaluate", "--model", model, "--data", model.parent / "train.jsonl", "--report", tmp_path)
+    assert outcome.status == 2 and f"would replace {name}" in outcome.stderr
+    assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [(name, '{"quarter": 3}')]
