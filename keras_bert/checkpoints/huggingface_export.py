@@ -29,6 +29,7 @@ _MODEL_FILES = (
     *huggingface.SETTINGS_FILES,
     huggingface.WEIGHTS,
     huggingface.INDEX,
+    vocabulary_files.settings_path(vocabulary_files.TOKENS_FILE),
     "special_tokens_map.json",
     "1_Pooling/config.json",
 )

@@ -77,6 +77,12 @@ def test_overwriting_must_be_asked_for_and_leaves_nothing_of_the_earlier_model(c
     assert set(contents(tmp_path / "out")) == {"config.json", "model.safetensors", "tokenizer_config.json", "vocab.txt"}
 
 
+def test_the_casing_of_an_overwritten_vocabulary_does_not_outlive_it(classifier, tmp_path):
+    dataclasses.replace(classifier.vocabulary, lowercase=not classifier.vocabulary.lowercase).save(tmp_path / "out")
+    write_huggingface(tmp_path / "out", classifier, overwrite=True)
+    assert load_checkpoint(tmp_path / "out").vocabulary == classifier.vocabulary
+
+
 def test_a_model_folder_is_never_exported_into(classifier, tmp_path):
     write_model_folder(tmp_path / "model", classifier)
     with pytest.raises(InputError, match="another job's output"):
