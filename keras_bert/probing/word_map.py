@@ -15,6 +15,7 @@ from keras_bert.probing.cache import FeatureCache
 from keras_bert.probing.centroids import normalised
 from keras_bert.probing.geometry import first_components
 from keras_bert.probing.word_uses import Occurrence
+from keras_bert.text.scripts import MARKS
 
 MOST_CLUSTERS = 8
 _LAYERS_SHOWN = 4
@@ -36,7 +37,7 @@ def telling_words(uses: Sequence[Occurrence], clusters: np.ndarray) -> list[list
     """For each cluster, the words that stand near the mapped one there, and seldom in the other clusters."""
     inside = [collections.Counter[str]() for _ in range(clusters.max() + 1)]
     for (before, _, after), number in zip(uses, clusters, strict=True):
-        left, right = (re.findall(r"\w+", text.lower()) for text in (before, after))
+        left, right = (re.findall(rf"[\w{MARKS}]+", text.lower()) for text in (before, after))
         inside[number].update(dict.fromkeys(left[-_NEIGHBOURS:] + right[:_NEIGHBOURS], 1))
     everywhere, telling = sum(inside, collections.Counter[str]()), []
     for counts, size in zip(inside, np.bincount(clusters), strict=True):

@@ -13,15 +13,15 @@ from keras_bert.errors import InputError
 from keras_bert.readers.examples import INFERRED, Columns
 from keras_bert.readers.inputs import texts_by_file
 from keras_bert.storage.paths import PathLike
-from keras_bert.text.scripts import HAN, KANA
+from keras_bert.text.scripts import HAN, KANA, MARKS
 
 FEWEST_USES = 5
 _CONTEXT_CHARACTERS = 120
 _LONGEST_PARAGRAPH = 100_000
 _LINES_JUDGED = 500
 _STOP = re.compile("[.!?]")
-# A letter or digit, but not of Chinese or Japanese, which put no spaces between words.
-_IN_A_WORD = rf"[^\W{HAN}{KANA}]"
+# A letter, digit or mark, but not of Chinese or Japanese, which put no spaces between words.
+_IN_A_WORD = rf"(?:[^\W{HAN}{KANA}]|[{MARKS}])"
 
 
 class Occurrence(NamedTuple):

@@ -11,11 +11,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from keras_bert.tasks.metrics import f_measure
-from keras_bert.text.scripts import HAN, KANA
+from keras_bert.text.scripts import HAN, KANA, MARKS
 
 _UNSPACED = HAN + KANA
-_MARKS = "\u0300-\u036f\u0900-\u0963\u0966-\u0dff"
-_WORD = re.compile(f"[{_UNSPACED}]|(?:[^\\W_{_UNSPACED}]|[{_MARKS}])+")
+_WORD = re.compile(f"[{_UNSPACED}]|(?:[^\\W_{_UNSPACED}]|[{MARKS}])+")
 
 Ngrams = collections.Counter[tuple[str, ...]]
 

@@ -98,6 +98,15 @@ def test_uses_are_whole_words_in_whole_sentences(tmp_path):
         find_uses([path], ["diet"], 100, 0)
 
 
+def test_a_vowel_sign_is_inside_its_word(tmp_path):
+    lines = [f"{number} पानी {word} है" for number in range(5) for word in ("कम", "कमी", "हाकम")]
+    (path := tmp_path / "corpus.txt").write_text("\n".join(lines), encoding="utf-8")
+    uses = find_uses([path], ["कम"], 100, 0)["कम"]
+    assert sorted(uses) == [(f"{number} पानी ", "कम", " है") for number in range(5)]
+    others = [Occurrence("a ", "कम", " b")] * 5
+    assert set(telling_words(uses + others, np.repeat([0, 1], 5))[0]) == {"पानी", "है"}
+
+
 @pytest.mark.parametrize(
     ("name", "lines"),
     [
