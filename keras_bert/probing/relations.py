@@ -103,7 +103,7 @@ def _probe(
     scores = {"accuracy": float(np.mean(found == expected)), **_baselines(all_known, all_asked)}
     by_class = zip(counts, f1_score(expected, found, labels=list(counts), average=None).tolist(), strict=True)
     return (
-        scores | {"train_pairs": len(all_known), "dev_pairs": len(all_asked)},
+        scores | {"train_pairs": len(all_known), "test_pairs": len(all_asked)},
         [{"label": label, "f1": f1, "pairs": counts[label]} for label, f1 in sorted(by_class, key=lambda row: -row[1])],
     )
 

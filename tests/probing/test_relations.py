@@ -21,7 +21,7 @@ def test_both_probes_read_relations_that_were_planted_in_the_attention():
     scores, types = relations.probe_relations(planted(60, 0), dev, 0)
     common = sum(tree.labels[1:8].count("a") for tree in dev.trees)
     assert scores["existence"]["accuracy"] == scores["type"]["accuracy"] == 1
-    assert (scores["existence"]["majority_baseline"], scores["existence"]["dev_pairs"]) == (0.5, 20 * 14)
+    assert (scores["existence"]["majority_baseline"], scores["existence"]["test_pairs"]) == (0.5, 20 * 14)
     assert scores["type"]["majority_baseline"] == common / 140 and scores["type"]["offset_baseline"] < 0.8
     assert {row["label"]: row["pairs"] for row in types} == {"a": common, "b": 140 - common}
 
