@@ -47,7 +47,8 @@ def overrides(assignments: list[str] | None, **flags: Any) -> dict[str, Any]:
             raise InputError(f"--set takes KEY=VALUE, not '{assignment}'.")
         name = key.strip().replace("-", "_")
         if name in _ARGUMENTS and name not in flags:
-            raise InputError(f"'{name}' is not a setting. If this command takes it, give it as --{name}.")
+            flag = "--" + name.replace("_", "-")
+            raise InputError(f"'{name}' is not a setting. If this command takes it, give it as {flag}.")
         values[name] = parse_value(text)
     return values | {name: value for name, value in flags.items() if value is not None}
 

@@ -37,7 +37,7 @@ def _converse(predictor: "Predictor") -> None:
     for answer in converse(predictor, _typed_lines()):
         if answer["truncated"]:
             logger.warning("The conversation is too long for the model, which read only a part of it.")
-        print(answer["text"], flush=True)
+        options.print_line(answer["text"])
 
 
 def command(

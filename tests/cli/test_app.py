@@ -100,3 +100,8 @@ def test_a_bug_keeps_its_traceback(run_cli, monkeypatch):
     monkeypatch.setattr("keras_bert.records.inspection.inspect_records", lambda *arguments, **keywords: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         run_cli("inspect", "records")
+
+
+def test_an_argument_given_as_a_setting_is_answered_with_its_flag(run_cli):
+    outcome = run_cli("distill", "--teacher", "teacher", "--output", "student", "--set", "teacher_cache=cache")
+    assert outcome.status == 2 and "give it as --teacher-cache." in outcome.stderr
