@@ -67,15 +67,15 @@ class EpochBatches(abc.ABC):
         return Foreknowledge(np.flatnonzero(present), several_shapes=bool(self._varying))
 
     @abc.abstractmethod
-    def _order(self, random: np.random.Generator) -> Sequence[np.ndarray] | np.ndarray:
-        """The entries of each batch of an epoch."""
+    def _epoch(self, epoch: int) -> list[np.ndarray]:
+        """For each step of an epoch, the plan that `_share` follows."""
 
     @abc.abstractmethod
-    def _share(self, entries: np.ndarray, worker: Worker) -> dict[str, np.ndarray]:
+    def _share(self, plan: np.ndarray, worker: Worker) -> dict[str, np.ndarray]:
         """One worker's rows of a batch. Only the last axis of the arrays in `_varying` differs between batches."""
 
-    def _epoch(self, epoch: int) -> Sequence[np.ndarray] | np.ndarray:
-        return self._order(np.random.default_rng([self._seed, epoch]))
+    def _random(self, epoch: int) -> np.random.Generator:
+        return np.random.default_rng([self._seed, epoch])
 
     def dataset(self, step: int, worker: Worker) -> tf.data.Dataset:
         """One worker's rows of each batch from `step` on."""
@@ -121,17 +121,18 @@ class BucketedBatches(EpochBatches):
         self.rows = batch_size
         self.cost = passes * row_costs[self._buckets].sum() + shape_cost * (len(self.widths) - 1)
 
-    def _order(self, random: np.random.Generator) -> list[np.ndarray]:
+    def _epoch(self, epoch: int) -> list[np.ndarray]:
+        random = self._random(epoch)
         order = random.permutation(len(self._buckets))
         order = order[np.argsort(self._buckets[order], kind="stable")]
         return [
             order[index * self._batch_size :][: self._batch_size] for index in random.permutation(self.steps_per_epoch)
         ]
 
-    def _share(self, entries: np.ndarray, worker: Worker) -> dict[str, np.ndarray]:
-        """Rows of zeros fill up the one short batch."""
+    def _share(self, plan: np.ndarray, worker: Worker) -> dict[str, np.ndarray]:
+        """The plan lists entries. Rows of zeros fill up the one short batch."""
         share = self._batch_size // worker[1]
-        width, own = self.widths[self._buckets[entries].max()], entries[worker[0] * share :][:share]
+        width, own = self.widths[self._buckets[plan].max()], plan[worker[0] * share :][:share]
         batch = {}
         for name, values in self._arrays.items():
             chosen = values[own, ..., :width] if name in self._token_fields else values[own]

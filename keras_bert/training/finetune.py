@@ -110,7 +110,7 @@ class _Job:
             pack = functools.partial(PackedBatches, arrays, config, **order)
             # The costs are those of one CPU, so that a run keeps its batches when it moves to other devices.
             packed, parts = pack(), self.devices.replicas * settings.accumulation_steps
-            if settings.pack or packed.cost < BucketedBatches(arrays, fields, config.hidden_size, **order).cost:
+            if settings.pack or packed.is_cheaper_than(BucketedBatches(arrays, fields, config.hidden_size, **order)):
                 return packed if parts == 1 else pack(parts=parts)
         return epoch_batches(arrays, fields, config, settings, self.devices)
 

@@ -14,11 +14,12 @@ import tensorflow as tf
 from keras_bert.layers.config import BertConfig
 from keras_bert.models.stack import SUMMARY_POSITIONS, TOKEN_INPUTS
 from keras_bert.tasks.objective import Objective, Tensors
-from keras_bert.training.batches import EpochBatches, cost_of_a_row
+from keras_bert.training.batches import BucketedBatches, EpochBatches, cost_of_a_row
 from keras_bert.training.devices import Worker
 
 _SLACK = 0.02
 """Batches whose sizes differ by less than this share may change places, so that examples meet by chance."""
+_LEAST_GAIN = 0.02
 
 
 def even_batches(lengths: np.ndarray, batch_size: int, random: np.random.Generator) -> np.ndarray:
@@ -87,7 +88,7 @@ class PackedBatches(EpochBatches):
     ) -> None:
         super().__init__(arrays, batch_size=batch_size, epochs=epochs, seed=seed)
         self._config = config
-        sizes = np.concatenate([self._sizes(np.asarray(self._epoch(epoch))) for epoch in range(epochs)])
+        sizes = np.concatenate([self._sizes(self._entries(epoch)) for epoch in range(epochs)])
         # Attention is cheapest in rows that just hold the longest example, but more room may be filled better.
         narrowest = sizes.sum(axis=1).max() / sizes.max()
         counts = [narrowest / 2, narrowest - parts, narrowest, narrowest + parts]
@@ -96,19 +97,25 @@ class PackedBatches(EpochBatches):
         self.layout = min((one for one in layouts if one.width <= config.max_positions), key=self._cost_of_a_step)
         self.rows, self.cost = self.layout.rows, self.steps * self._cost_of_a_step(self.layout)
 
+    def is_cheaper_than(self, bucketed: BucketedBatches) -> bool:
+        return self.cost < (1 - _LEAST_GAIN) * bucketed.cost
+
     def _cost_of_a_step(self, layout: Layout) -> float:
         return layout.rows * cost_of_a_row(layout.width, self._config.hidden_size)
 
     def _sizes(self, entries: np.ndarray) -> np.ndarray:
         return np.where(entries < 0, 0, self._lengths[entries]).astype(np.int32)
 
-    def _order(self, random: np.random.Generator) -> np.ndarray:
-        return even_batches(self._lengths, self._batch_size, random)
+    def _entries(self, epoch: int) -> np.ndarray:
+        return even_batches(self._lengths, self._batch_size, self._random(epoch))
 
-    def _share(self, entries: np.ndarray, worker: Worker) -> dict[str, np.ndarray]:
-        entries = entries[entries >= 0]
+    def _epoch(self, epoch: int) -> list[np.ndarray]:
+        entries = self._entries(epoch)
+        return list(np.stack([entries, *place(self._sizes(entries), self.rows)], axis=1))
+
+    def _share(self, plan: np.ndarray, worker: Worker) -> dict[str, np.ndarray]:
+        entries, rows, slots, starts = plan[:, plan[0] >= 0]
         sizes, (count, width, most) = self._lengths[entries], self.layout
-        rows, slots, starts = (values[0] for values in place(sizes[None], count))
         owner, token = np.nonzero(self._arrays["input_mask"][entries])
         batch = {SUMMARY_POSITIONS: np.zeros((count, most), np.int32)}
         batch[SUMMARY_POSITIONS][rows, slots] = starts + sizes - 1 if self._config.causal else starts
