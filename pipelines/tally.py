@@ -69,7 +69,7 @@ class Tally:
         documents, damaged = self.counts["documents"], self.counts["damaged"]
         first = f" The first: {self.damage[0]}" if self.damage else ""
         if not documents:
-            raise InputError(f"the input holds no documents. Check --input and --format.{first}")
+            raise InputError(f"the input holds no documents. Check --input, --format and --text-column.{first}")
         if damaged > max_damaged * (documents + damaged):
             raise InputError(
                 f"{damaged:,} of {documents + damaged:,} documents are damaged, and {max_damaged:.0%} is the limit. "

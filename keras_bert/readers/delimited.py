@@ -1,21 +1,18 @@
-"""CSV, TSV and their relatives: which separator a file uses, and its records."""
+"""CSV, TSV and their relatives, split into rows of cells. Corpora are split by the same rules."""
 
 import collections
 import csv
-import itertools
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from keras_bert.errors import InputError
-from keras_bert.readers import names
 from keras_bert.storage.streams import MAX_TEXT_LENGTH
 
-# On a tie the first wins: prose is full of commas, and has hardly any tabs.
-SEPARATORS = "\t;|,"
-_MAX_LINES_IN_A_RECORD = 100_000
-_WELL_QUOTED = re.compile(r'[^"]*+| *+"(?:[^"]|"")*+" *+')
+# A quote that is still open after this much is text. Both are above what any reader takes for one text.
+_MOST_CHARACTERS_IN_A_CELL = 4 * MAX_TEXT_LENGTH
+_MOST_LINES_IN_A_CELL = 1_000_000
 _ENDS_OPEN = re.compile(r'(?:^|\t)"[^"\t]*+$')
 
 Record = tuple[int, list[str]]
@@ -41,9 +38,11 @@ class Dialect:
 
     def joins_rows(self, lines: list[str], cells: list[str]) -> bool:
         """Whether quotes made these cells out of lines that are each a whole row of a TSV, as GLUE's are."""
+        if self.separator != "\t":
+            return False
         widths = {line.count("\t") + 1 for line in lines if line}
         whole = widths == {self.width} if self.width else len(widths) == 1 and widths != {1} and len(lines) > 1
-        return self.separator == "\t" and whole and (len(lines) > 1 or len(cells) != self.width)
+        return whole and (len(lines) > 1 or len(cells) != self.width)
 
     def split(self, line: str) -> list[str]:
         if self.width == 1:
@@ -61,88 +60,69 @@ class Dialect:
         return None if self.width == 1 and len(cells) > 1 else cells
 
 
-def records(lines: Iterable[str], dialect: Dialect, path: str, start: int = 1) -> Iterator[Record]:
-    """Each record with its first line's number. Quotes that break the rules of CSV are text, and never merge rows."""
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_TEXT_LENGTH + 1))
+class SplitRow(NamedTuple):
+    """The cells that start on a line.
+
+    Attributes:
+        line: That line's number.
+        cells: The cells.
+        misquoted: Whether the quotes broke the rules of CSV, and so were left in the cells.
+        unfinished: Whether the lines ended inside those quotes. If they are part of a file, the rest may close them.
+    """
+
+    line: int
+    cells: list[str]
+    misquoted: bool = False
+    unfinished: bool = False
+
+
+def split_rows(lines: Iterable[str], dialect: Dialect, start: int = 1) -> Iterator[SplitRow]:
+    """Quotes that break the rules of CSV are text, and never merge rows."""
+    csv.field_size_limit(max(csv.field_size_limit(), _MOST_CHARACTERS_IN_A_CELL))
     numbered = enumerate(lines, start)
     returned: collections.deque[tuple[int, str]] = collections.deque()
     borrowed: list[tuple[int, str]] = []
+    unfinished = False
 
     def take() -> tuple[int, str] | None:
         return returned.popleft() if returned else next(numbered, None)
 
     def continued(line: str) -> Iterator[str]:
+        nonlocal unfinished
         yield line + "\n"
-        for item in itertools.islice(iter(take, None), _MAX_LINES_IN_A_RECORD):
+        for item in iter(take, None):
             borrowed.append(item)
+            if len(borrowed) > _MOST_LINES_IN_A_CELL:
+                return
             yield item[1] + "\n"
+        unfinished = True
 
     for number, line in iter(take, None):
-        if len(line) > MAX_TEXT_LENGTH:
-            message = f"this row has more than {MAX_TEXT_LENGTH:,} characters. Split it into several."
-            raise InputError(message, path=path, line=number)
         if dialect.is_literal(line):
-            yield number, dialect.split(line)
+            yield SplitRow(number, dialect.split(line))
             continue
         borrowed.clear()
+        unfinished = False
         cells = dialect.parse(continued(line))
         if cells is None or dialect.joins_rows([line, *(text for _, text in borrowed)], cells):
             returned.extendleft(reversed(borrowed))
             unpadded = re.sub(rf'" ++(?=[{dialect.separator}]|$)', '"', line)
-            cells = (dialect.parse([unpadded]) if cells is None else None) or dialect.split(line)
-            if dialect.width and "".join(cells[dialect.width :]).strip():
-                message = 'a quote in this row is not closed, or not doubled. Write it as "a ""quoted"" word".'
+            cells = dialect.parse([unpadded]) if cells is None else None
+        yield SplitRow(number, cells or dialect.split(line), not cells, unfinished)
+
+
+def records(lines: Iterable[str], dialect: Dialect, path: str, start: int = 1) -> Iterator[Record]:
+    """Each row of a labelled file with its first line's number. One that cannot be read stops the reading."""
+
+    def bounded() -> Iterator[str]:
+        for number, line in enumerate(lines, start):
+            if len(line) > MAX_TEXT_LENGTH:
+                message = f"this row has more than {MAX_TEXT_LENGTH:,} characters. Split it into several."
                 raise InputError(message, path=path, line=number)
+            yield line
+
+    for number, cells, misquoted, _ in split_rows(bounded(), dialect, start):
+        if misquoted and "".join(cells[dialect.width :]).strip():
+            message = 'a quote in this row is not closed, or not doubled. Write it as "a ""quoted"" word".'
+            raise InputError(message, path=path, line=number)
         yield number, cells
-
-
-class _Fit(NamedTuple):
-    """How well a separator suits a file: the share of rows with the same width, and whether one is a header."""
-
-    dialect: Dialect
-    share: float = 0.0
-    has_header: bool = False
-
-
-def _is_header(cells: list[str]) -> bool:
-    return max(map(len, cells)) < 50 and len(names.KNOWN.intersection(map(names.key_of, cells))) > 1
-
-
-def _is_padded(lines: list[str], separator: str) -> bool:
-    """Whether a space follows each separator, except perhaps before a quote."""
-    tight = [line.rstrip(" " + separator).count(separator) - line.count(separator + " ") for line in lines]
-    before_quotes = (count <= line.count(separator + '"') for count, line in zip(tight, lines, strict=True))
-    return min(tight, default=1) <= 0 and all(before_quotes)
-
-
-def _fit(sample: list[str], separator: str) -> _Fit:
-    rows = [cells for _, cells in records(sample, Dialect(separator, padded=True), "") if "".join(cells).strip()]
-    # A wrong separator cuts through quoted cells.
-    whole = [row for row in rows if separator == "\t" or not (row[0].startswith('"') and row[0].count('"') == 1)]
-    widths = collections.Counter(len(cells) for cells in whole if len(cells) > 1)
-    if not widths:
-        return _Fit(Dialect(separator))
-    header = next(filter(_is_header, rows[:20]), None)
-    width = len(header) if header else widths.most_common(1)[0][0]
-    full = [line for line in sample if line.count(separator) == width - 1]
-    quoted: bool | None = True
-    if separator == "\t" and not any('"' in line for line in sample):
-        quoted = None
-    elif separator == "\t" and len(full) == sum(map(bool, sample)):
-        # A writer that quotes never leaves a quote in the middle of a cell.
-        quoted = all(_WELL_QUOTED.fullmatch(cell) for line in full for cell in line.split(separator))
-    return _Fit(Dialect(separator, width, quoted, _is_padded(full, separator)), widths[width] / len(rows), bool(header))
-
-
-def sniff(sample: list[str], separators: str, suffix: str, one_column_will_do: bool) -> Dialect:
-    """The dialect of a file that starts with these lines and has one of these separators."""
-    sample = [line for line in sample if len(line) <= MAX_TEXT_LENGTH]
-    fits = (_fit(sample, separator) for separator in separators)
-    dialect, share, has_header = max(fits, key=lambda fit: (fit.share + fit.has_header / 2, not fit.dialect.padded))
-    is_table = has_header or share >= 0.4
-    if one_column_will_do and not has_header and dialect.separator != "\t":
-        # Sentences have commas and semicolons too, but not all of them, and with a space after each.
-        first = next((line for line in sample if line.strip()), "")
-        lone_name = dialect.separator not in first and names.key_of(first[:50]) in names.TEXT
-        is_table = share >= 0.8 and not (lone_name or dialect.padded or suffix == ".tsv")
-    return dialect if is_table else Dialect("\t" if suffix == ".tsv" else ",", width=1)

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import astuple, replace
 
 from keras_bert.errors import InputError
-from keras_bert.readers import delimited, json_records, names, semeval, workbooks
+from keras_bert.readers import delimited, json_records, names, semeval, sniffing, workbooks
 from keras_bert.readers.examples import INFERRED, Columns
 from keras_bert.readers.tables import Row, Table, from_cells, from_objects, sampled
 from keras_bert.storage import paths, streams
@@ -18,8 +18,6 @@ from keras_bert.storage.paths import PathLike
 
 logger = logging.getLogger(__name__)
 
-_SAMPLE_ROWS = 500
-_TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".psv")
 _FENCE = re.compile(r"```\w*\s*")
 _TOTAL = re.compile(r"\s*((grand )?total|sum|average|mean):?\s*", re.IGNORECASE)
 
@@ -36,14 +34,6 @@ def is_pipe(path: str | None) -> bool:
 
 def _given(columns: Columns) -> set[str]:
     return {names.key_of(name) for name in astuple(columns) if isinstance(name, str) and not name.isdecimal()}
-
-
-def _is_header_line(line: str) -> bool:
-    """Whether a line that may be a sentence is surely a header."""
-    keys = [names.key_of(cell) for cell in re.split(f"[{delimited.SEPARATORS}]", line)]
-    if len(keys) > 1 and " " not in line and keys[0] in (*names.TEXT, *names.ID):
-        return True
-    return len(names.KNOWN.intersection(keys)) > 1 and not re.search(r"[,;] |[.!?]\s*$", line)
 
 
 def _plain_lines(path: str, lines: Iterator[str], first: str) -> Table:
@@ -74,7 +64,7 @@ def _unfenced(path: str, lines: Iterator[str]) -> Iterator[str]:
 
 def _from_lines(path: str, lines: Iterator[str], part: str | None, columns: Columns, plain: bool, count: int) -> Table:
     given, suffix, blanks = _given(columns), suffix_of(path), 0
-    if suffix in (*_TABLE_SUFFIXES, *json_records.SUFFIXES):
+    if suffix in (*sniffing.SUFFIXES, *json_records.SUFFIXES):
         lines = _unfenced(path, lines)
     while (line := next(lines, None)) is not None and not line.strip():
         blanks += 1
@@ -86,16 +76,15 @@ def _from_lines(path: str, lines: Iterator[str], part: str | None, columns: Colu
         raise InputError(f"only JSON files and workbooks have parts. Leave out '#{part}'.", path=path)
     if semeval.SENTENCE.fullmatch(first):
         return from_objects(path, semeval.semeval_records(lines, blanks + 1, path), count)
-    start, declared = 1, re.fullmatch(rf'"?sep=([{delimited.SEPARATORS}])"?\W*', first)
-    if declared:  # Excel's way of naming the separator.
+    start, declared = 1, sniffing.declared_separator(first)
+    if declared:
         start, blanks, lines = blanks + 2, 0, itertools.islice(lines, 1, None)
     lines = itertools.chain(itertools.repeat("", blanks), lines)
-    if plain and not (declared or suffix in _TABLE_SUFFIXES or columns != INFERRED or _is_header_line(first[:1000])):
+    if plain and not (declared or suffix in sniffing.SUFFIXES or columns != INFERRED or sniffing.is_header(first)):
         return _plain_lines(path, lines, first)
     count += blanks + bool(declared)
     sample, lines = sampled(lines, count, lambda line: len(line) + 1)
-    one_column_will_do = plain and not str(columns.text).isdecimal()
-    dialect = delimited.sniff(sample, declared[1] if declared else delimited.SEPARATORS, suffix, one_column_will_do)
+    dialect = sniffing.sniff(sample, declared, suffix, given, prose=plain and not str(columns.text).isdecimal())
     return from_cells(path, delimited.records(lines, dialect, path, start), dialect.width, count, given)
 
 
@@ -111,9 +100,9 @@ def open_table(path: PathLike | None, columns: Columns, plain: bool = False, liv
     with streams.open_input(file) as stream:
         if stream.peek(4).startswith(workbooks.SIGNATURE):  # type: ignore[attr-defined]
             records = workbooks.sheet_records(stream, name, part)
-            yield from_cells(name, records, len(records[0][1]) if records else 0, _SAMPLE_ROWS, _given(columns))
+            yield from_cells(name, records, len(records[0][1]) if records else 0, sniffing.SAMPLE_ROWS, _given(columns))
         else:
-            count = 1 if live and is_pipe(file) else _SAMPLE_ROWS
+            count = 1 if live and is_pipe(file) else sniffing.SAMPLE_ROWS
             yield _from_lines(name, streams.lines_of(stream, name), part, columns, plain, count)
 
 

@@ -54,7 +54,7 @@ CHOICES = _keys("choices options endings candidates")
 CHOICE = _keys("choice label answer answer_key answer_index correct gold")
 
 SENTENCES = _keys("sentences source src")
-ARTICLE = SENTENCES + _keys("text article document content body dialogue")
+ARTICLE = SENTENCES + _keys("text article document content body dialogue maintext raw_content contents")
 REFERENCES = _keys("summaries references target targets")
 SUMMARY = REFERENCES + _keys("summary highlights original_summary reference tgt abstract tldr")
 SENTENCE_LABELS = _keys("sentence_labels source_labels labels")

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from keras_bert.errors import InputError
-from keras_bert.readers import conll, delimited, json_records, names
+from keras_bert.readers import conll, json_records, names, sniffing
 from keras_bert.readers.cells import CellError, as_text, as_words, is_empty, unpacked
 from keras_bert.readers.collecting import Cells, MissingError, collect
 from keras_bert.readers.columns import given, report, values_of
@@ -27,7 +27,7 @@ def _is_table(file: str) -> bool:
     if is_pipe(file):
         raise InputError("a pipe cannot be read twice, as finding its format takes. Save it to a file.", path=file)
     first = next((line[:1000] for line in streams.read_lines(file) if line.strip()), "")
-    keys = set(map(names.key_of, re.split(f"[{delimited.SEPARATORS}]", first)))
+    keys = set(map(names.key_of, re.split(f"[{sniffing.SEPARATORS}]", first)))
     has_header = bool(keys & {*names.WORDS, "text", "sentence"} and keys & set(names.TAGS))
     return has_header or bool(json_records.START.match(first) and not re.fullmatch(r"\S\s+\S+", first.strip()))
 

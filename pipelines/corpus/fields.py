@@ -1,8 +1,9 @@
 """Finds the field or column that holds the text of a JSON, CSV or Parquet file."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 from keras_bert.errors import InputError, nearest
+from keras_bert.readers.names import key_of
 
 TEXT_NAMES = ("text", "content", "body", "document", "article", "maintext", "raw_content", "contents", "sentences")
 
@@ -16,13 +17,21 @@ def usual_name(names: Iterable[str]) -> str | None:
     return next((spellings[name] for name in TEXT_NAMES if name in spellings), None)
 
 
+def spelled(wanted: str | int | None, names: Collection[str]) -> str | None:
+    """The name that the user means. As in labelled files, case, spaces and punctuation need not match."""
+    if not isinstance(wanted, str):
+        return None
+    alike = (name for name in names if len(name) <= 200 and key_of(name) == key_of(wanted) != "")
+    return wanted if wanted in names else next(alike, None)
+
+
 def choose(lengths: Mapping[str, int], wanted: str | int | None, path: str) -> tuple[str, tuple[str, ...]]:
     """A field, and a note if it is a guess. `lengths` has how much text each field holds in the first rows."""
     names = list(lengths)
     listed = ", ".join(map(repr, names[:20])) or "none"
     if wanted is not None:
-        if str(wanted) in lengths:
-            return str(wanted), ()
+        if name := spelled(str(wanted), names):
+            return name, ()
         if str(wanted).isdecimal() and 1 <= int(wanted) <= len(names):
             return names[int(wanted) - 1], ()
         hint = nearest(str(wanted), names)
@@ -30,6 +39,6 @@ def choose(lengths: Mapping[str, int], wanted: str | int | None, path: str) -> t
     if name := usual_name(name for name in names if lengths[name]) or usual_name(names):
         return name, ()
     if not any(lengths.values()):
-        raise InputError(f"no field holds text. The fields are: {listed}.", path=path)
+        raise InputError(f"no field holds text (the file has {listed}). Give a record for each document.", path=path)
     name = max(names, key=lengths.__getitem__)
     return name, (f"the text was taken from the longest field, '{name}'. For another, pass --text-column NAME.",)

@@ -75,7 +75,7 @@ def _marked_format(path: str, head: str, wanted: str | int | None) -> Format | N
         return "wikitext"
     if re.match(r"<\?xml|<!doctype|<html|\{\\rtf", start, re.IGNORECASE):
         raise InputError("this is markup (HTML, XML or RTF). Extract its text first, or pass --format file.")
-    return "csv" if delimited.SUFFIX.search(path) or delimited.has_header(head, wanted) else None
+    return "csv" if delimited.table_suffix(path) or delimited.has_header(head, wanted) else None
 
 
 def recognise(path: str, settings: CorpusSettings, size: int, alone: bool) -> Source:
@@ -89,7 +89,9 @@ def recognise(path: str, settings: CorpusSettings, size: int, alone: bool) -> So
         head = codecs.getincrementaldecoder(encoding)("replace").decode(data).removeprefix("\ufeff")
     except UnicodeError as error:
         raise InputError(f"this is not {encoding} text ({error}). Check the encoding setting.") from error
-    recoded = encoding.startswith(("utf-16", "utf-32")) or head.count("\r") > 2 * head.count("\n")
+    # Excel for the Mac ends rows in CR, and the lines of a cell in LF.
+    ends_in_cr = head.count("\r") > 2 * head.count("\n") or bool(re.match(r"[^\r\n]*+\r++[^\n]", head))
+    recoded = encoding.startswith(("utf-16", "utf-32")) or ends_in_cr
     head = head.replace("\r\n", "\n").replace("\r", "\n")
     notes = () if settings.encoding or encoding.startswith("utf") else (guessed_encoding(encoding),)
 

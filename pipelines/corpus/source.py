@@ -2,7 +2,10 @@
 
 import dataclasses
 
+from keras_bert.readers.delimited import Dialect
 from keras_bert_pipelines.corpus.settings import Format
+
+_ONE_COLUMN = Dialect(",", width=1)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -19,9 +22,7 @@ class Source:
         gap: Plain text: how many blank lines end a document.
         field: JSON and Parquet: where the text is.
         column: CSV: the index of the text.
-        width: CSV: the number of columns.
-        delimiter: CSV: what separates them.
-        quoted: CSV: whether quotation marks enclose cells. In much TSV they are just text.
+        dialect: CSV: how it is delimited and quoted.
         header: CSV: the row that names the columns, if there is one.
         hidden_links: MediaWiki: the prefixes of links that do not show in the text, in the wiki's language.
     """
@@ -35,8 +36,6 @@ class Source:
     gap: int = 1
     field: str = ""
     column: int = 0
-    width: int = 1
-    delimiter: str = ","
-    quoted: bool = True
+    dialect: Dialect = _ONE_COLUMN
     header: tuple[str, ...] = ()
     hidden_links: tuple[str, ...] = ()
