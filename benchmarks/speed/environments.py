@@ -26,7 +26,7 @@ def python_of(name: str, folder: Path) -> str:
     if not done.exists():
         print(f"Installing {name}", file=sys.stderr)
         subprocess.run([sys.executable, "-m", "venv", "--without-pip", home], check=True)
-        install = [sys.executable, "-m", "pip", "--python", python, "install", "--quiet", "--no-compile"]
+        install = [sys.executable, "-m", "pip", "--python", python, "install", "--quiet"]
         subprocess.run([*install, *REQUIREMENTS[name]], check=True)
         done.touch()
     return python

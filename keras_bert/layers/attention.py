@@ -2,7 +2,7 @@
 
 from keras import ops
 
-from keras_bert.layers.base import BertLayer, Shape, Tensor, serializable
+from keras_bert.layers.base import BertLayer, Shape, Tensor, over_tokens, serializable
 from keras_bert.layers.dropout import dropout
 from keras_bert.layers.positions import gather_positions
 
@@ -50,9 +50,9 @@ class SelfAttention(BertLayer):
     def call(
         self, hidden: Tensor, input_mask: Tensor, positions: Tensor | None = None, seed: Tensor | None = None
     ) -> Tensor:
-        query, key, value = ops.split(self.query_key_value(hidden), 3, axis=-1)
+        query, key, value = ops.split(over_tokens(self.query_key_value, hidden), 3, axis=-1)
         if positions is not None:
             query = gather_positions(query, positions)
         probabilities = dropout(self._weigh(query, key, input_mask, positions), self.config.attention_dropout, seed)
         context = ops.matmul(probabilities, self._split_heads(value))
-        return self.projection(ops.reshape(ops.transpose(context, (0, 2, 1, 3)), ops.shape(query)))
+        return over_tokens(self.projection, ops.reshape(ops.transpose(context, (0, 2, 1, 3)), ops.shape(query)))

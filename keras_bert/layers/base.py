@@ -1,6 +1,6 @@
 """The base of our layers: one frozen config in place of a list of hyperparameters."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import keras
@@ -12,6 +12,19 @@ Tensor = Any
 Shape = tuple[int | None, ...]
 
 serializable = keras.saving.register_keras_serializable(package="keras_bert")
+
+
+def over_tokens(function: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
+    """`function` of each vector in [batch, length, width].
+
+    Outside XLA, TensorFlow fuses a product with its bias and GELU only if no reshape stands between them. On a CPU that
+    is faster in bfloat16, and slower in float32.
+    """
+    if keras.backend.standardize_dtype(x.dtype) != "bfloat16":
+        return function(x)
+    *leading, width = ops.shape(x)
+    y = function(ops.reshape(x, (-1, width)))
+    return ops.reshape(y, (*leading, y.shape[-1]))
 
 
 class BertLayer(keras.layers.Layer):
@@ -45,5 +58,6 @@ class BertLayer(keras.layers.Layer):
     def activate(self, x: Tensor) -> Tensor:
         if self.config.activation == "gelu":
             # Through erf, which XLA computes several times faster than the erfc in TensorFlow's own GELU.
-            return 0.5 * x * (1.0 + ops.erf(x * 0.5**0.5))
+            # TensorFlow's fuser knows the factors in this order.
+            return (ops.erf(x * 0.5**0.5) + 1.0) * 0.5 * x
         return ops.relu(x) if self.config.activation == "relu" else ops.gelu(x, approximate=True)

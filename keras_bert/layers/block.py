@@ -6,7 +6,7 @@ from typing import Any
 import keras
 
 from keras_bert.layers.attention import SelfAttention
-from keras_bert.layers.base import BertLayer, Shape, Tensor, serializable
+from keras_bert.layers.base import BertLayer, Shape, Tensor, over_tokens, serializable
 from keras_bert.layers.config import BertConfig
 from keras_bert.layers.dropout import dropout
 from keras_bert.layers.positions import gather_positions
@@ -19,7 +19,7 @@ class FeedForward(BertLayer):
         self.projection = self.new_dense("projection", self.config.intermediate_size, self.config.hidden_size)
 
     def call(self, hidden: Tensor) -> Tensor:
-        return self.projection(self.activate(self.expansion(hidden)))
+        return over_tokens(lambda tokens: self.projection(self.activate(self.expansion(tokens))), hidden)
 
 
 @serializable

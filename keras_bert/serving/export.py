@@ -49,6 +49,8 @@ def export(
         raise InputError(f"unknown format '{format}'.{nearest(format, FORMATS)} Choose {' or '.join(FORMATS)}.")
     if quantize not in (None, "int8"):
         raise InputError(f"unknown quantisation '{quantize}'. The only one is int8.")
+    if "precision" in task_options:
+        raise InputError("an export always computes in float32. Leave out precision.")
     if format == "huggingface":
         if quantize or version is not None:
             raise InputError("--quantize and --version belong to the format savedmodel. Leave them out.")

@@ -11,6 +11,7 @@ from keras_bert.settings import gather, refuse_newer, validate
 from keras_bert.storage.paths import PathLike
 from keras_bert.tasks.backend import require_tensorflow
 from keras_bert.tasks.catalogue import TASKS, task_class
+from keras_bert.tasks.precision import best_precision, computing_in
 from keras_bert.tasks.predictor import Predictor
 from keras_bert.tasks.task import Task
 from keras_bert.text.tokenizer import Tokenizer
@@ -51,17 +52,22 @@ def stored_task(checkpoint: Checkpoint, name: str | None, options: Mapping[str, 
     return make_task(cls, values, checkpoint.config.max_positions)
 
 
-def load(model: PathLike, task: str | None = None, **options: Any) -> Predictor:
+def load(model: PathLike, task: str | None = None, *, precision: str = "float32", **options: Any) -> Predictor:
     """Open a model for prediction.
 
     Args:
         model: Our model folder, a Hugging Face name or folder, or a Google TF1 checkpoint folder.
         task: What to do with it. By default, the task that it was fine-tuned for.
+        precision: `float32` gives the reference's outputs. `bfloat16` is faster on hardware that has it, and keeps
+            about two digits of each score. `auto` is the faster of the two.
         **options: Options of the task that replace the stored ones, such as `max_seq_length`.
     """
     require_tensorflow()
+    if precision not in ("auto", "float32", "bfloat16"):
+        raise InputError(f"precision is '{precision}'. For prediction it can be float32, bfloat16 or auto.")
     checkpoint = load_checkpoint(model)
     chosen = stored_task(checkpoint, task, options)
-    network = chosen.build(EncoderStack(checkpoint.config, frozen=chosen.frozen))
+    with computing_in(best_precision(on_tpu=False) if precision == "auto" else precision):
+        network = chosen.build(EncoderStack(checkpoint.config, frozen=chosen.frozen))
     checkpoint.restore(network, complete=True)
     return Predictor(chosen, Tokenizer(checkpoint.vocabulary), network)

@@ -11,8 +11,9 @@ import tensorflow as tf
 
 from keras_bert.errors import InputError
 from keras_bert.tasks.backend import require_tensorflow
+from keras_bert.tasks.precision import best_precision, computing_in, cpu_has_bfloat16
 from keras_bert.training.allocator import keep_freed_memory
-from keras_bert.training.precision import best_precision
+from keras_bert.training.kernels import use_onednn_products
 from keras_bert.training.settings import Training
 from keras_bert.training.strategy import choose_strategy, make_strategy
 
@@ -33,7 +34,7 @@ class Devices:
         """Call this before anything else uses TensorFlow: clusters and virtual devices are fixed at its start."""
         require_tensorflow()
         name = choose_strategy(settings)
-        if name != "tpu" and not tf.config.get_visible_devices("GPU"):
+        if on_cpu := name != "tpu" and not tf.config.get_visible_devices("GPU"):
             keep_freed_memory()
         strategy = make_strategy(name, settings.virtual_devices)
         parts = strategy.num_replicas_in_sync * settings.accumulation_steps
@@ -43,6 +44,8 @@ class Devices:
                 f"{settings.accumulation_steps} micro-batch(es). Make batch_size a multiple of {parts}."
             )
         precision = best_precision(name == "tpu") if settings.precision == "auto" else settings.precision
+        if on_cpu and settings.xla and precision == "bfloat16" and cpu_has_bfloat16():
+            use_onednn_products()
         logger.info("Strategy %s on %d device(s), in %s.", name, strategy.num_replicas_in_sync, precision)
         return cls(name, strategy, precision)
 
@@ -58,14 +61,9 @@ class Devices:
     @contextlib.contextmanager
     def building(self, seed: int) -> Iterator[None]:
         """Models made in here are seeded, mirrored on the devices, and compute in this precision."""
-        previous = keras.config.dtype_policy()
         keras.utils.set_random_seed(seed)
-        keras.config.set_dtype_policy("float32" if self.precision == "float32" else f"mixed_{self.precision}")
-        try:
-            with self.strategy.scope():
-                yield
-        finally:
-            keras.config.set_dtype_policy(previous)
+        with computing_in(self.precision), self.strategy.scope():
+            yield
 
     def distribute(
         self, share: Callable[[Worker], tf.data.Dataset], batch_size: int

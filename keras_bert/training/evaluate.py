@@ -83,7 +83,7 @@ def evaluate(
         columns: Which columns of a table to read. By default they are inferred.
         limit: Score only this many examples, from the start.
         report: A folder for per-class scores, a confusion matrix and the worst errors.
-        **options: Options of the task; for records, `split` and `batch_size`.
+        **options: Options of the task, and `precision` as in `load`; for records, `split` and `batch_size`.
 
     Returns:
         `examples`, and the metrics of the task.

@@ -69,9 +69,10 @@ def _environments(workers):
 
 
 @contextlib.contextmanager
-def launched(*arguments, workers=1):
+def launched(*arguments, workers=1, xla_flags=None):
     """One command in each of `workers` processes, which form a cluster on loopback."""
-    processes = [Process(arguments, environment) for environment in _environments(workers)]
+    shared = {"XLA_FLAGS": xla_flags} if xla_flags else {}
+    processes = [Process(arguments, environment | shared) for environment in _environments(workers)]
     try:
         yield processes
     finally:
@@ -79,8 +80,8 @@ def launched(*arguments, workers=1):
             process.close()
 
 
-def run_to_end(*arguments, workers=1):
-    with launched(*arguments, workers=workers) as processes:
+def run_to_end(*arguments, **options):
+    with launched(*arguments, **options) as processes:
         return [process.result() for process in processes]
 
 

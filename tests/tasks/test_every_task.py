@@ -15,6 +15,7 @@ from keras_bert.models.weights import named_weights
 from keras_bert.tasks import graph
 from keras_bert.tasks.catalogue import TASKS, task_class
 from keras_bert.tasks.inputs import input_spec, to_tensors
+from keras_bert.tasks.precision import computing_in
 
 every_task = pytest.mark.parametrize("name", SAMPLES)
 
@@ -105,6 +106,9 @@ def test_a_task_is_learned_stored_and_reported(name, tmp_path, vocabulary, run_c
         run_cli("predict", "--model", output, stdin=lines).rows, [predictor.predict(one)[0] for one in sample.requests]
     )
 
+    rough = run_cli("evaluate", "--model", output, "--data", train, "--set", "precision=bfloat16").json
+    assert rough[predictor.task.main_metric] == pytest.approx(scores[predictor.task.main_metric], rel=0.05)
+
     predictor.model.save(tmp_path / "model.keras")
     features = predictor.task.features_of(predictor.tokenizer, sample.requests)
     features |= dict.fromkeys(predictor.task.training_inputs, features["input_mask"])
@@ -121,6 +125,18 @@ def test_a_head_answers_only_its_own_task_but_any_encoder_embeds(tmp_path, vocab
     with pytest.raises(keras_bert.InputError, match="no weights for masked_lm"):
         keras_bert.load(model, "fill-mask")
     assert keras_bert.load(model, "embed").model.output["embedding"].shape == (None, 32)
+
+
+def test_prediction_is_in_float32_unless_asked_and_an_export_always(tmp_path, vocabulary):
+    model = untrained_model("classify", tmp_path, vocabulary)
+    with computing_in("bfloat16"):
+        assert keras_bert.load(model).model.get_layer("block_0").compute_dtype == "float32"
+    assert keras_bert.load(model, precision="bfloat16").model.get_layer("block_0").compute_dtype == "bfloat16"
+    assert keras.config.dtype_policy().name == "float32"
+    with pytest.raises(keras_bert.InputError, match="float32, bfloat16 or auto"):
+        keras_bert.load(model, precision="int8")
+    with pytest.raises(keras_bert.InputError, match="always computes in float32"):
+        keras_bert.export(model, tmp_path / "export", precision="bfloat16")
 
 
 @every_task

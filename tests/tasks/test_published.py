@@ -65,6 +65,16 @@ def test_sentence_embeddings():
     assert gap(ours, sums / np.linalg.norm(sums, axis=1, keepdims=True), name) < 1e-3
 
 
+def test_embeddings_in_bfloat16_point_where_those_in_float32_do():
+    name = "sentence-transformers/all-MiniLM-L6-v2"
+    exact, rough = (
+        np.array([answer["embedding"] for answer in keras_bert.load(name, precision=precision).predict(TEXTS)])
+        for precision in ("float32", "bfloat16")
+    )
+    assert 1e-5 < np.abs(exact - rough).max() < 5e-3
+    assert (exact * rough).sum(axis=1) == pytest.approx(1, abs=1e-3)
+
+
 def test_distilbert_sentiment():
     name = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
     model, *_, outputs = reference(name, "AutoModelForSequenceClassification", TEXTS)

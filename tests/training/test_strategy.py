@@ -5,7 +5,7 @@ import pytest
 import tensorflow as tf
 
 from keras_bert import InputError
-from keras_bert.training import precision
+from keras_bert.tasks import precision
 from keras_bert.training.devices import Devices
 from keras_bert.training.settings import Execution
 from keras_bert.training.strategy import choose_strategy, make_strategy

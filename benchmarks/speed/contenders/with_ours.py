@@ -1,4 +1,4 @@
-"""This toolkit, through its public functions and with its defaults."""
+"""This toolkit, through its public functions and with its defaults, but for the precision of prediction."""
 
 import itertools
 import sys
@@ -42,7 +42,8 @@ def finetune(job: Job) -> None:
 
 
 def predict(job: Job) -> None:
-    contest.repeat_predictions(job, keras_bert.load(job.path, "embed", pooling=job.pooling).predict, *PACKAGES)
+    predictor = keras_bert.load(job.path, "embed", precision="auto", pooling=job.pooling)
+    contest.repeat_predictions(job, predictor.predict, *PACKAGES)
 
 
 def request(job: Job) -> None:

@@ -1,15 +1,17 @@
-"""Which number format the hardware is fastest in."""
+"""Which number format the hardware is fastest in, and building models that compute in it."""
 
 import contextlib
+from collections.abc import Iterator
 from pathlib import Path
 
+import keras
 import tensorflow as tf
 
 _CPU_FLAGS = {"avx512_bf16", "amx_bf16"}
 _AMPERE = (8, 0)
 
 
-def _cpu_has_bfloat16() -> bool:
+def cpu_has_bfloat16() -> bool:
     """Without these instructions bfloat16 is emulated, and slower than float32."""
     with contextlib.suppress(OSError):
         return not _CPU_FLAGS.isdisjoint(Path("/proc/cpuinfo").read_text().split())
@@ -24,4 +26,15 @@ def best_precision(on_tpu: bool) -> str:
             tf.config.experimental.get_device_details(gpu).get("compute_capability", (0, 0)) for gpu in gpus
         ]
         return "bfloat16" if min(capabilities) >= _AMPERE else "float32"
-    return "bfloat16" if _cpu_has_bfloat16() else "float32"
+    return "bfloat16" if cpu_has_bfloat16() else "float32"
+
+
+@contextlib.contextmanager
+def computing_in(precision: str) -> Iterator[None]:
+    """For the layers that are made in here. Their weights stay float32."""
+    previous = keras.config.dtype_policy()
+    keras.config.set_dtype_policy("float32" if precision == "float32" else f"mixed_{precision}")
+    try:
+        yield
+    finally:
+        keras.config.set_dtype_policy(previous)
