@@ -90,6 +90,8 @@ def split_rows(lines: Iterable[str], dialect: Dialect, start: int = 1) -> Iterat
     def continued(line: str) -> Iterator[str]:
         nonlocal unfinished
         yield line + "\n"
+        if returned:  # They have failed from inside quotes before. To try again would take quadratic time.
+            return
         for item in iter(take, None):
             borrowed.append(item)
             if len(borrowed) > _MOST_LINES_IN_A_CELL:
@@ -102,13 +104,13 @@ def split_rows(lines: Iterable[str], dialect: Dialect, start: int = 1) -> Iterat
             yield SplitRow(number, dialect.split(line))
             continue
         borrowed.clear()
-        unfinished = False
+        unfinished &= bool(returned)
         cells = dialect.parse(continued(line))
         if cells is None or dialect.joins_rows([line, *(text for _, text in borrowed)], cells):
             returned.extendleft(reversed(borrowed))
             unpadded = re.sub(rf'" ++(?=[{dialect.separator}]|$)', '"', line)
             cells = dialect.parse([unpadded]) if cells is None else None
-        yield SplitRow(number, cells or dialect.split(line), not cells, unfinished)
+        yield SplitRow(number, cells or dialect.split(line), not cells, unfinished and not cells)
 
 
 def records(lines: Iterable[str], dialect: Dialect, path: str, start: int = 1) -> Iterator[Record]:

@@ -26,7 +26,10 @@ def declared_separator(line: str) -> str | None:
 def is_header(line: str) -> bool:
     """Whether the first line of a file that may be prose is surely a header."""
     line = line[:1000]
-    keys = [names.key_of(cell) for cell in re.split(f"[{SEPARATORS}]", line)]
+    cells = re.split(f"[{SEPARATORS}]", line)
+    if cells[0].rstrip().endswith(":"):  # Such as `Title:`, a tab and the title.
+        return False
+    keys = list(map(names.key_of, cells))
     names_the_text = line.isascii() and not set(keys).isdisjoint(names.ARTICLE)
     if len(keys) > 1 and " " not in line and (names_the_text or keys[0] in (*names.TEXT, *names.ID)):
         return True
@@ -103,7 +106,9 @@ def _fits(sample: list[str], separator: str, given: Collection[str]) -> Iterator
     rows = list(itertools.islice(filled, SAMPLE_ROWS + 1))
     # The sample may end in the middle of a long cell, whose lines are then no rows.
     if cut := next((index for index, row in enumerate(rows) if row.unfinished), 0):
-        yield _fit(sample[: rows[cut].line], rows[:cut], separator, given)
+        before = _fit(sample[: rows[cut].line], rows[:cut], separator, given)
+        if before.has_header or any("\n" in cell for row in rows[:cut] for cell in row.cells):  # Else a stray quote.
+            yield before
     end = rows.pop().line if len(rows) > SAMPLE_ROWS else None
     yield _fit(sample[:end], rows, separator, given)
 

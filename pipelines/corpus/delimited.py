@@ -24,9 +24,10 @@ def table_suffix(path: str) -> str:
 
 
 def _lines(text: str) -> tuple[list[str], list[int]]:
-    """The lines without their ends, and where each starts."""
+    """The lines without their ends or the byte-order marks of joined files, and where each starts."""
     lines = text.split("\n")
-    return [line.rstrip("\r") for line in lines], [0, *itertools.accumulate(len(line) + 1 for line in lines)]
+    starts = [0, *itertools.accumulate(len(line) + 1 for line in lines)]
+    return [line.rstrip("\r").lstrip("\ufeff") for line in lines], starts
 
 
 def _filled_rows(lines: list[str], dialect: Dialect) -> Iterator[SplitRow]:
@@ -35,17 +36,19 @@ def _filled_rows(lines: list[str], dialect: Dialect) -> Iterator[SplitRow]:
 
 def has_header(head: str, wanted: str | int | None) -> bool:
     """Whether the first line declares a separator, or names several columns."""
-    first = head.lstrip()[:10_000].partition("\n")[0]
+    first, *rest = head.lstrip()[:10_000].split("\n")
     for separator in sniffing.SEPARATORS:
         names = next(split_rows([first], Dialect(separator, padded=True))).cells
         are_names = len(names) > 1 and max(map(len, names)) <= _LONGEST_NAME and not first.endswith(".")
-        if are_names and (fields.usual_name(names) or fields.spelled(wanted, names)):
+        if are_names and not names[0].endswith(":") and (fields.usual_name(names) or fields.spelled(wanted, names)):
             return True
-    return bool(sniffing.declared_separator(first)) or sniffing.is_header(first)
+    second = next(filter(str.strip, rest), "")
+    goes_on = second.startswith('"') or any(mark in first and mark in second for mark in sniffing.SEPARATORS)
+    return bool(sniffing.declared_separator(first)) or (sniffing.is_header(first) and goes_on)
 
 
 def recognise(source: Source, head: str, wanted: str | int | None) -> Source:
-    lines = head.lstrip("\n").split("\n")
+    lines = _lines(head.lstrip("\n"))[0]
     declared, given = sniffing.declared_separator(lines[0]), [key_of(wanted)] if isinstance(wanted, str) else []
     lines, prose = lines[bool(declared) :], not isinstance(wanted, int) or wanted == 1
     dialect = sniffing.sniff(lines, declared, table_suffix(source.path), given, prose=prose)
@@ -114,7 +117,7 @@ def parse(text: str, source: Source, found: Collector) -> None:
     dialect, (lines, starts) = source.dialect, _lines(text)
     in_preamble = bool(source.header) and found.line == 1
     for line, cells, misquoted, _ in _filled_rows(lines, dialect):
-        if (cells[0].lstrip("\ufeff"), *cells[1:]) == source.header:  # Joined files repeat it.
+        if tuple(cells) == source.header:  # Joined files repeat it.
             in_preamble = False
         elif len(lines[line]) < 100 and sniffing.declared_separator(lines[line]):
             continue

@@ -8,6 +8,7 @@ from corpora import read_texts
 
 from keras_bert.errors import InputError
 from keras_bert.readers import Columns, read_classification, read_inputs
+from keras_bert.readers.delimited import Dialect, split_rows
 from keras_bert_pipelines.corpus import chunks
 
 PLAIN = [f"Ticket {number} came late, and nobody said why." for number in range(30)]
@@ -115,3 +116,37 @@ def test_a_labelled_cell_over_the_limit_is_refused_and_not_cut_into_rows(tmp_pat
     (path := tmp_path / "a.csv").write_text('text,label\nfine,a\n"' + ("word " * 200 + "\n") * 5100 + '",b\n')
     with pytest.raises(InputError, match="line 3: this text has more than 5,000,000"):
         read_classification(path)
+
+
+@pytest.mark.parametrize("above", ["sep=;", "Export"])
+def test_a_byte_order_mark_may_stand_under_a_line_that_was_put_before_the_file(tmp_path, above):
+    (path := tmp_path / "a.csv").write_text(f"{above}\n\ufeffid;text\n1;Hello.\n2;Goodbye.\n", "utf-8")
+    assert read_texts(path)[0] == ["Hello.", "Goodbye."]
+
+
+@pytest.mark.parametrize(
+    "first", ["Title:\tHamlet", "ID:\t123", "Source:\tReuters", "Text:\tHamlet", "Topic | Summary"]
+)
+def test_a_heading_does_not_turn_prose_into_a_table(tmp_path, first):
+    (path := tmp_path / "a.txt").write_text("\n".join([first, *NO_COMMAS]))
+    texts, tally = read_texts(path)
+    assert (" ".join(texts).split(), tally.damage) == (path.read_text().split(), [])
+
+
+def test_a_heading_with_a_colon_gets_its_answer(tmp_path):
+    (path := tmp_path / "a.txt").write_text("Source:\tReuters\nShares fell.\n")
+    assert [row["text"] for row in read_inputs([path], ("text",))] == ["Source:\tReuters", "Shares fell."]
+
+
+def test_the_rows_above_a_stray_quote_do_not_decide_the_dialect(tmp_path):
+    lines = ["It cost 1,000 dollars.", '"Never again', *NO_COMMAS * 10]
+    (path := tmp_path / "a.csv").write_text("\n".join(lines))
+    assert read_texts(path)[0] == [row["text"] for row in read_inputs([path], ("text",))] == lines
+
+
+def test_lines_that_each_reopen_a_quote_are_not_read_again_and_again(monkeypatch):
+    parse, read = Dialect.parse, []
+    monkeypatch.setattr(Dialect, "parse", lambda self, lines: parse(self, (read.append(one) or one for one in lines)))
+    rows = list(split_rows(['good film","pos'] * 500, Dialect(",", width=2)))
+    assert [row.cells for row in rows] == [['good film"', '"pos']] * 500
+    assert len(read) < 5 * 500
