@@ -32,7 +32,7 @@ def compare(arguments: argparse.Namespace, rows: list[dict[str, Any]], seed: int
     student = {"model": arguments.student, "seed": seed}
     lessons = {"unlabelled": texts, "teacher_cache": arguments.output / "teacher", "epochs": arguments.epochs}
     keras_bert.distill(arguments.teacher, train, folder / "distilled", **lessons, **student)
-    keras_bert.finetune("classify", train, folder / "labels_alone", **student)
+    keras_bert.finetune("classify", train, folder / "labels_alone", pack=False, **student)  # As `distill` batches.
     return {
         name: keras_bert.evaluate(folder / name, arguments.data / "dev.tsv")["accuracy"]
         for name in ("labels_alone", "distilled")

@@ -44,6 +44,7 @@ from keras_bert.training.trainer import Trainer
 logger = logging.getLogger(__name__)
 
 _RATE_BY_WIDTH = {128: 3e-4, 256: 2e-4, 512: 1e-4, 768: 3e-5}
+_NOTABLY_DEARER = 1.3
 
 
 def default_rate(config: BertConfig, frozen: bool) -> float:
@@ -110,8 +111,12 @@ class _Job:
             pack = functools.partial(PackedBatches, arrays, config, **order)
             # The costs are those of one CPU, so that a run keeps its batches when it moves to other devices.
             packed, parts = pack(), self.devices.replicas * settings.accumulation_steps
-            if settings.pack or packed.is_cheaper_than(BucketedBatches(arrays, fields, config.hidden_size, **order)):
-                return packed if parts == 1 else pack(parts=parts)
+            bucketed = BucketedBatches(arrays, fields, config.hidden_size, **order)
+            if settings.pack or packed.is_cheaper_than(bucketed):
+                packed = packed if parts == 1 else pack(parts=parts)
+                if packed.cost > _NOTABLY_DEARER * bucketed.cost:
+                    logger.warning("Packed rows are largely empty here. --set pack=false would probably be faster.")
+                return packed
         return epoch_batches(arrays, fields, config, settings, self.devices)
 
     def _train(self, folder: RunFolder, settings: FinetuneSettings) -> dict[str, Any]:
@@ -228,6 +233,8 @@ def finetune(
     _check_start(task, model, vocab, config)
     values = gather(config, settings, model=BertConfig, finetune=FinetuneSettings, task=cls)
     job = validate(FinetuneSettings, values["finetune"])
+    if job.pack is not None and "pack" in cls.model_fields:
+        raise InputError(f"{task} has a pack of its own. Move it from the section finetune to the section task.")
     if job.pack and not issubclass(cls, SequenceTask):
         raise InputError(f"pack is for classify, multilabel and regress, and not for {task}. Drop it.")
     devices = Devices.open(job)

@@ -1,4 +1,5 @@
 import itertools
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -127,3 +128,24 @@ def test_packed_and_padded_batches_give_the_same_losses_and_gradients(name, caus
 def test_packing_is_refused_for_a_task_that_cannot_do_it(tmp_path):
     with pytest.raises(InputError, match="pack is for classify, multilabel and regress, and not for tag"):
         keras_bert.finetune("tag", tmp_path / "train.conll", tmp_path / "model", model="encoder", pack=True)
+
+
+def test_generate_names_the_section_of_its_own_packing(tmp_path):
+    (config := tmp_path / "config.yaml").write_text("finetune: {pack: false}")
+    with pytest.raises(InputError, match="to the section task"):
+        keras_bert.finetune("generate", tmp_path / "train.tsv", tmp_path / "model", model="encoder", config=config)
+
+
+@pytest.mark.integration
+@pytest.mark.parametrize(("parts", "warns"), [(1, False), (16, True)])
+def test_a_batch_that_is_split_too_finely_to_pack_gets_a_hint(tmp_path, vocabulary, caplog, parts, warns):
+    rows = [f"{'good ' * length},{'ab'[length % 2]}" for length in [1, 2, 3, 4] * 60 + [30] * 16]
+    (train := tmp_path / "train.csv").write_text("\n".join(["text,label", *rows]))
+    vocabulary.save(tmp_path / "vocabulary")
+    settings = {"epochs": 1, "batch_size": 16, "dev_share": 0, "xla": False, "accumulation_steps": parts}
+    sizes = {name: value for name, value in SMALL.items() if name != "vocab_size"}
+    with mock.patch("keras_bert.training.batches.cost_of_a_shape", return_value=0):
+        keras_bert.finetune(
+            "classify", train, tmp_path / "model", vocab=tmp_path / "vocabulary", pack=True, **sizes, **settings
+        )
+    assert ("pack=false" in caplog.text) == warns
