@@ -83,7 +83,9 @@ def write_samples() -> None:
     """Into the working folder, by relative paths: some formats store the paths that they were given."""
     sentences = [f"The {animal} {verb} the {thing}." for animal, verb, thing in FACTS]
     write_lines("corpus.jsonl", [{"text": " ".join(sentences[start::6])} for start in range(6)])
-    write_lines("labelled.jsonl", [{"text": f"The {a} {verb} the {b}.", "label": verb} for a, verb, b in FACTS])
+    # Of several lengths, so that fine-tuning packs them by default.
+    labelled = [{"text": f"{a} {verb}{f' {b}' * (9 if a == 'owl' else 1)}", "label": verb} for a, verb, b in FACTS]
+    write_lines("labelled.jsonl", labelled)
     write_lines("pairs.jsonl", [{"source": f"the {a} {verb} the {b}", "target": f"{b} {a}"} for a, verb, b in FACTS])
     write_trees("trees.conllu")
 
@@ -93,11 +95,12 @@ def write_samples() -> None:
     def pretrain(output: str) -> None:
         keras_bert.pretrain("records", output, steps=8, **MODEL, **TRAINING)
 
-    def finetune(output: str) -> None:
-        keras_bert.finetune("classify", "labelled.jsonl", output, model="encoder", epochs=4, **TRAINING)
+    def finetune(output: str, pack: bool | None = None) -> None:
+        keras_bert.finetune("classify", "labelled.jsonl", output, model="encoder", epochs=4, pack=pack, **TRAINING)
 
     stopped_and_finished(pretrain, 4, "stopped-pretrain", "encoder")
     stopped_and_finished(finetune, 7, "stopped-finetune", "classifier")
+    stopped_and_finished(lambda output: finetune(output, pack=False), 7, "stopped-bucketed", "bucketed")
     keras_bert.distill("classifier", "labelled.jsonl", "student", epochs=2, **MODEL, **TRAINING)
     settings = {"epochs": 40, "dev_share": 0, "max_target_length": 4, "pack": False, **TRAINING}
     keras_bert.finetune("generate", "pairs.jsonl", "generator", model="encoder", **settings)

@@ -76,12 +76,19 @@ def test_a_model_gives_the_same_answers(stored, model):
         assert_holds(found, expected)
 
 
-@pytest.mark.parametrize(("job", "finished"), [("pretrain", "encoder"), ("finetune", "classifier")])
-def test_a_stopped_run_continues_to_the_weights_of_one_that_never_stopped(stored, job, finished, caplog):
+@pytest.mark.parametrize(
+    ("job", "stopped", "finished"),
+    [
+        ("pretrain", "stopped-pretrain", "encoder"),
+        ("finetune", "stopped-finetune", "classifier"),
+        ("finetune", "stopped-bucketed", "bucketed"),
+    ],
+)
+def test_a_stopped_run_continues_to_the_weights_of_one_that_never_stopped(stored, job, stopped, finished, caplog):
     caplog.set_level("INFO")
-    run_again(job, f"stopped-{job}")
+    run_again(job, stopped)
     assert "Continuing from step" in caplog.text
-    found = weights_of(f"stopped-{job}")
+    found = weights_of(stopped)
     for name, expected in weights_of(finished).items():
         np.testing.assert_allclose(found[name], expected, atol=1e-3, err_msg=name)
 
@@ -107,3 +114,8 @@ def test_an_export_gives_the_same_answers_and_its_clients_can_ask_a_new_one(stor
     old, new = promises_of("export/1"), promises_of(keras_bert.export("classifier", "export")["output"])
     assert old["serving_default", "output", "scores"] == (1, [-1, 2])  # Two labels, in float32.
     assert {key: new.get(key) for key in old} == old
+
+
+def test_the_stopped_runs_cover_both_ways_of_batching(stored):
+    packed, bucketed = weights_of("classifier"), weights_of("bucketed")
+    assert max(np.abs(packed[name] - bucketed[name]).max() for name in packed) > 0.01

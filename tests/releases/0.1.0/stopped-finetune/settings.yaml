@@ -45,6 +45,7 @@ finetune:
   patience: null
   dev_share: 0.1
   new_learning_rate: null
+  pack: null
   shots: null
   sweep_rates: []
   sweep_seeds: []
