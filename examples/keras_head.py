@@ -5,6 +5,7 @@ python keras_head.py tickets.csv [MODEL]
 
 import argparse
 import csv
+import random
 
 import keras
 import tensorflow as tf
@@ -12,13 +13,16 @@ import tensorflow as tf
 from keras_bert import Tokenizer, Vocabulary, load_encoder, pack_segments
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("tickets", help="a CSV with the columns text and label, in random order")
+parser.add_argument("tickets", help="a CSV with the columns text and label")
 parser.add_argument("model", nargs="?", default="google/bert_uncased_L-2_H-128_A-2")
 arguments = parser.parse_args()
 keras.utils.set_random_seed(0)
 
-with open(arguments.tickets, newline="", encoding="utf-8") as file:
+with open(arguments.tickets, newline="", encoding="utf-8-sig") as file:
     rows = list(csv.DictReader(file))
+if not rows or not {"text", "label"} <= rows[0].keys():
+    parser.error(f"{arguments.tickets} needs rows under a header that names the columns text and label")
+random.shuffle(rows)  # The first tenth is held out, and files are often sorted by label.
 labels = sorted({row["label"] for row in rows})
 
 vocabulary = Vocabulary.load(arguments.model)

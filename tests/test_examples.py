@@ -133,6 +133,13 @@ def test_a_keras_user_adds_a_head_and_a_callback_and_calls_fit(run_python, toy_m
     assert script["labels"][logits.numpy().argmax()] == "login"
 
 
+def test_the_keras_example_names_the_columns_that_it_needs(run_python, toy_model, capsys):
+    Path("other.csv").write_text("text,category\nWhere is my card?,delivery\n")
+    with pytest.raises(SystemExit):
+        run_python("keras_head.py", "other.csv", toy_model)
+    assert "the columns text and label" in capsys.readouterr().err
+
+
 def test_a_beam_user_filters_and_redacts_before_our_transforms(run_python):
     run_python("beam_pipeline.py", "articles.jsonl")
     published = [json.loads(line)["status"] for line in Path("articles.jsonl").read_text().splitlines()]
