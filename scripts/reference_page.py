@@ -40,7 +40,7 @@ may change in any release.
 
 Results go to standard output as JSON, and everything else to standard error. `MODEL` is any
 [checkpoint](checkpoints.md), and `VOCAB` a [vocabulary](vocabulary.md#loading-one) or a `MODEL`. A flag that is named
-after a setting takes its default from there.
+after a setting takes its default from there. TensorFlow's own log is hidden: `TF_CPP_MIN_LOG_LEVEL=0` shows it.
 
 | Exit status | Meaning |
 |---|---|
