@@ -58,11 +58,14 @@ class _TensorFlowFinder:
 
 
 def quieten_libraries() -> None:
+    level = os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
-    if os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3") != "0" and sys.stderr is not None:
-        # Python's own messages go round the filter: another thread may be drawing a bar during the import.
-        # A buffered file would try a failed write again as Python ends, and change the exit status.
-        file = io.FileIO(os.dup(_STANDARD_ERROR), "w")
-        sys.stderr = io.TextIOWrapper(file, sys.stderr.encoding, "backslashreplace", line_buffering=True)
+    if sys.stderr is None:
+        return
+    # Python's own messages go round the filter: another thread may be drawing a bar during the import.
+    # A buffered file would try a failed write again as Python ends, and change the exit status.
+    file = io.FileIO(os.dup(_STANDARD_ERROR), "w")
+    sys.stderr = io.TextIOWrapper(file, sys.stderr.encoding, "backslashreplace", line_buffering=True)
+    if level != "0":
         sys.meta_path.insert(0, _TensorFlowFinder())

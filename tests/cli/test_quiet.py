@@ -75,7 +75,8 @@ def test_a_closed_standard_error_is_no_obstacle():
 
 
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs /dev/full")
-def test_a_mistake_keeps_its_status_when_its_message_cannot_be_written(tmp_path):
+@pytest.mark.parametrize("settings", [{}, {"TF_CPP_MIN_LOG_LEVEL": "0"}])
+def test_a_mistake_keeps_its_status_when_its_message_cannot_be_written(tmp_path, settings):
     command = [sys.executable, "-m", "keras_bert", "inspect", tmp_path / "nothing"]
     with open("/dev/full", "wb") as disk:
-        assert subprocess.run(command, stderr=disk, env=environment(PYTHONUNBUFFERED="")).returncode == 2
+        assert subprocess.run(command, stderr=disk, env=environment(PYTHONUNBUFFERED="", **settings)).returncode == 2
