@@ -14,6 +14,8 @@ from keras_bert.training.data.stored_arrays import StoredArray
 from keras_bert.training.engine.step import BatchFacts
 
 _MOST_BUCKETS = 5
+_RARE, _FAR_WIDER = 0.01, 4
+"""If at most this share of the entries is so many times wider than the rest, their batches are taken in pieces."""
 _TINY_SHAPE_COST, _TINY_WIDTH = 150_000, 128
 
 
@@ -68,7 +70,10 @@ class EpochBatches(abc.ABC):
         present = {0}  # It fills short batches.
         for ids in blocks(self._arrays["input_ids"]):
             present.update(ids[ids > 0].tolist())
-        return BatchFacts(np.array(sorted(present)), several_shapes=len(self.widths) > 1)
+        usual = self.widths[np.searchsorted(self.widths, np.quantile(self._lengths, 1 - _RARE, method="lower"))]
+        times = self.widths[-1] // usual
+        pieces = 2 ** (times.bit_length() - 1) if times >= _FAR_WIDER else 1
+        return BatchFacts(np.array(sorted(present)), len(self.widths) > 1, usual, pieces)
 
     @abc.abstractmethod
     def _entries(self, epoch: int) -> np.ndarray:

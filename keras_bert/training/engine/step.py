@@ -1,6 +1,8 @@
 """One training step on one replica. Its result is the same however the global batch is split."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
+from math import gcd
 from typing import Any, NamedTuple
 
 import keras
@@ -23,10 +25,15 @@ _STEPS_BEFORE_SCALING_UP = 2000
 
 
 class BatchFacts(NamedTuple):
-    """What is known of all the batches before the first. It saves time, and changes no result."""
+    """What is known of all the batches before the first. It saves time and memory, and changes no gradient.
+
+    The few batches that are wider than `usual_width` are taken in up to `pieces`, so that they do not set the peak.
+    """
 
     token_ids: np.ndarray | None = None
     several_shapes: bool = False
+    usual_width: int = 0
+    pieces: int = 1
 
 
 def total_weights(objective: Objective, batch: Tensors) -> Tensors:
@@ -82,6 +89,8 @@ class TrainingStep:
         self._caches_gradients = objective.compares_rows and devices.replicas * settings.accumulation_steps > 1
         self._local_outputs = compiled(self._outputs, xla and not whole)
         self._local_gradients = compiled(self._accumulate, xla and not whole)
+        rows = settings.batch_size // (devices.replicas * settings.accumulation_steps)
+        self._usual_width, self._pieces = known.usual_width, 1 if objective.compares_rows else gcd(rows, known.pieces)
         self._update = compiled(self._apply, xla and not whole)
         self.run = compiled(self._run, xla and whole)
 
@@ -109,10 +118,18 @@ class TrainingStep:
         if self._caches_gradients:
             outputs = self._local_outputs(batch, tf.cast(replica, tf.int64))
             batch = with_output_gradients(self._objective, batch, outputs, totals, replica, self._replicas)
-        gradients, means = self._local_gradients(batch, totals, tf.cast(replica, tf.int64))
+        gradients, means = self._gradients_by_width(batch, totals, tf.cast(replica, tf.int64))
         if self._replicas > 1 and self._settings.all_reduce_precision == "float16":
             return summed_in_float16(gradients), summed(means), tokens
         return *self._sum_over_replicas((gradients, means)), tokens
+
+    def _gradients_by_width(self, batch: Tensors, totals: Tensors, replica: tf.Tensor) -> Any:
+        usual = partial(self._local_gradients, batch, totals, replica)
+        if self._pieces == 1:
+            return usual()
+        is_wide = tf.shape(batch["input_mask"])[-1] > self._usual_width
+        # Wide batches are too few to repay the time and the memory that compiling them takes.
+        return tf.cond(is_wide, partial(self._accumulate, batch, totals, replica, self._pieces), usual)
 
     def _dropout_of(self, part: tf.Tensor) -> keras.StatelessScope:
         """It follows from the seed, the step and the number of a part of the global batch."""
@@ -153,8 +170,10 @@ class TrainingStep:
         gradients |= {name: rows.gradient(gradients[name]) for name, rows in self._reached.items()}
         return {name: tf.convert_to_tensor(value) for name, value in gradients.items() if value is not None}, means
 
-    def _accumulate(self, batch: Tensors, totals: Tensors, replica: tf.Tensor) -> tuple[Tensors, Tensors]:
-        count = self._settings.accumulation_steps
+    def _accumulate(
+        self, batch: Tensors, totals: Tensors, replica: tf.Tensor, pieces: int = 1
+    ) -> tuple[Tensors, Tensors]:
+        count = self._settings.accumulation_steps * pieces
         if count == 1:
             return self._gradients(batch, totals, replica)
         parts = {name: tf.stack(tf.split(value, count)) for name, value in batch.items()}
@@ -162,7 +181,10 @@ class TrainingStep:
 
         def add_part(index: tf.Tensor, gradients: Tensors, means: Tensors) -> tuple[tf.Tensor, Tensors, Tensors]:
             part = {name: value[index] for name, value in parts.items()}
-            new_gradients, new_means = self._gradients(part, totals, replica * count + tf.cast(index, tf.int64))
+            number = replica * count + tf.cast(index, tf.int64)
+            if pieces > 1:  # Later pieces draw their dropout past the run's last step.
+                number = number // pieces + number % pieces * (self._total_steps * self._replicas * count)
+            new_gradients, new_means = self._gradients(part, totals, number)
             reached.update(new_gradients)
             gradients = {**gradients, **{name: gradients[name] + value for name, value in new_gradients.items()}}
             return index + 1, gradients, {name: means[name] + value for name, value in new_means.items()}
