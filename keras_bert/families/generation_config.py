@@ -3,6 +3,7 @@
 import logging
 from typing import Any
 
+from keras_bert.errors import InputError
 from keras_bert.families.family import Stored
 from keras_bert.families.heads import Head
 from keras_bert.settings import Settings, validate
@@ -60,7 +61,11 @@ def read(stored: Stored, source: str) -> dict[str, Any]:
     if own.do_sample and own.num_beams > 1:
         absent.append("num_beams with do_sample")
     if absent:
-        logger.warning("%s asks for %s, which the search here lacks. Outputs may differ.", source, ", ".join(absent))
+        raise InputError(
+            f"this model asks for {', '.join(absent)}, which the search here lacks. "
+            f"To go without, copy its folder and remove that from {FILE}, or else from config.json.",
+            path=source,
+        )
 
     options = {"search_rules": "transformers", **{ours: getattr(own, key) for ours, key in _KEYS.items()}}
     # Their `max_length` and `min_length` count the start token, and neither minimum counts the end.

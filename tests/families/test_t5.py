@@ -50,11 +50,10 @@ def test_the_search_comes_from_the_generation_config_or_else_from_the_config():
         assert generation_config.read(generation_config.write(one), "model").items() <= one.items()
 
 
-def test_a_setting_that_the_search_lacks_is_named(caplog):
-    head({"repetition_penalty": 1.0, "suppress_tokens": [], "forced_bos_token_id": None})
-    assert not caplog.text
-    head({"repetition_penalty": 1.2, "forced_bos_token_id": 0})
-    assert "asks for repetition_penalty, forced_bos_token_id" in caplog.text
+def test_a_setting_that_the_search_lacks_is_refused_by_name():
+    assert head({"repetition_penalty": 1.0, "suppress_tokens": [], "forced_bos_token_id": None}) == head({})
+    with pytest.raises(InputError, match="asks for repetition_penalty, forced_bos_token_id"):
+        head({"repetition_penalty": 1.2, "forced_bos_token_id": 0})
 
 
 @pytest.mark.parametrize(
