@@ -45,6 +45,8 @@ _INHERITED = (
 )
 _ADAPTING_RATE = 5e-5
 """The most for a model that already embeds well: sentence-transformers' default."""
+_FEW_PAIRS = 2000
+"""Among a tenth of fewer, such a model ranks nearly every passage first, so chance would choose the epoch."""
 
 Pooling = Literal["mean", "cls", "max", "mean_sqrt_len_tokens", "weightedmean", "lasttoken"]
 
@@ -144,6 +146,8 @@ class Embed(Windowed, Prompts, Distillable):
             return chosen | self.window_recipe(run, fields)
         if run.start.task and not self.frozen and "value" not in run.rows[0]:
             chosen |= {"learning_rate": min(run.rate, _ADAPTING_RATE), "min_steps": 1}
+            if run.count < _FEW_PAIRS and not (run.expects_steps or run.has_dev or "dev_share" in run.given):
+                chosen |= {"dev_share": 0.0, "epochs": 4}
         return chosen | self.micro_batches(run, fields)
 
     def _prompt_length(self, tokenizer: Tokenizer, prompt: str) -> tf.Tensor:
