@@ -11,6 +11,7 @@ from keras_bert.errors import InputError
 from keras_bert.layers.config import BertConfig
 from keras_bert.storage.stamped import write_stamped
 from keras_bert.tasks.classify import Classify
+from keras_bert.tasks.embed.task import Embed
 from keras_bert.tasks.multilabel import Multilabel
 from keras_bert.tasks.regress import Regress
 from keras_bert.training.jobs.planning import make_plan
@@ -97,6 +98,17 @@ def test_a_trained_head_stays_with_its_pooling_and_is_not_fitted_again(stored_po
 def test_new_weights_pairs_and_frozen_features_train_as_in_the_paper(case, plan):
     found = plan(50, 20, **case)
     assert (found.task.pooling, found.settings.fit_head, found.settings.new_learning_rate) == ("pooler", None, None)
+
+
+@pytest.mark.parametrize(
+    ("count", "given", "held_out", "epochs"),
+    [(900, {}, 0, 4), (900, {"patience": 1}, 90, None), (900, {"dev_share": 0.2}, 180, None), (3000, {}, 300, None)],
+)
+def test_an_embedding_model_adapts_on_all_of_a_few_pairs(count, given, held_out, epochs, vocabulary, tmp_path):
+    rows = [{"text": f"query {index}", "text_pair": f"passage {index}"} for index in range(count)]
+    start = Checkpoint(BertConfig(), vocabulary, {"pooler/dense/bias": np.zeros(2)}, EMBEDDING)
+    found = make_plan(Embed(), start, rows, None, FinetuneSettings(**given), given, tmp_path, False)
+    assert (len(found.dev), found.settings.epochs) == (held_out, epochs)
 
 
 def test_a_setting_of_another_task_is_refused():
