@@ -54,6 +54,7 @@ def _fixed(epochs: int, rate: float) -> dict[str, Any]:
     return {"epochs": epochs, "learning_rate": rate, "dev_share": 0}
 
 
+_ONE_EPOCH = _fixed(1, 3e-5) | {"batch_size": 16}
 _RANDOM_HEAD = {"pooling": "pooler", "fit_head": "never"}
 _SST2, _STSB = _files("glue/SST-2"), _files("glue/STS-B")
 _BANKING = _files("intent/banking77", "train.csv", "test.csv")
@@ -66,7 +67,7 @@ _SCITLDR = _files("summarization/scitldr", "train.jsonl.gz", "test.jsonl.gz")
 COMPARED = {
     "mrpc-plain": Run("classify", *_files("glue/MRPC"), "accuracy", _fixed(2, 3e-4)),
     **{
-        f"mrpc-{name}": Run("classify", *_files("glue/MRPC"), "accuracy", _fixed(3, 2e-5), start={"model": model})
+        f"mrpc-{name}": Run("classify", *_files("glue/MRPC"), "accuracy", _ONE_EPOCH, start={"model": model})
         for name, model in (("distilroberta", "distilbert/distilroberta-base"), ("albert", "albert/albert-base-v2"))
     },
     "stsb-plain": Run("regress", *_STSB, "spearman", _fixed(2, 3e-4)),
