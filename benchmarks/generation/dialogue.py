@@ -2,8 +2,8 @@
 
     python benchmarks/generation/dialogue.py $KERAS_BERT_DATA/dialogue/dailydialog build/dialogue
 
-Some held-out conversations also occur in the training set, and are dropped. `--limit` cuts each part to its first
-conversations, for a quick trial.
+Held-out conversations that also occur in the training set are dropped, and the first 200 others of each part count.
+`--limit` cuts each part to its first conversations.
 """
 
 import gzip
@@ -17,7 +17,7 @@ from command_line import start
 import keras_bert
 from keras_bert.readers import read_generation
 
-SHUFFLES, SHOWN, DEV_CONVERSATIONS = 3, 10, 200
+SHUFFLES, SHOWN, HELD_OUT = 3, 10, 200
 SETTINGS = {"prefix": "reply:", "max_turns": 4, "max_seq_length": 128, "max_target_length": 48, "block_ngrams": 3}
 SETTINGS |= {"batch_size": 16}
 Conversation = tuple[str, ...]
@@ -32,7 +32,7 @@ def write_parts(data: Path, output: Path, limit: int | None) -> list[Path]:
     train = read(data / "train.jsonl.gz")
     seen = set(train)
     dev, test = ([one for one in read(data / f"{name}.jsonl.gz") if one not in seen] for name in ("validation", "test"))
-    parts = {"train.jsonl": train, "dev.jsonl": dev[:DEV_CONVERSATIONS], "test.jsonl": test}
+    parts = {"train.jsonl": train, "dev.jsonl": dev[:HELD_OUT], "test.jsonl": test[:HELD_OUT]}
     for name, conversations in parts.items():
         (output / name).write_text("".join(f"{json.dumps({'turns': one})}\n" for one in conversations[:limit]))
     return [output / name for name in parts]

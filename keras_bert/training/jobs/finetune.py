@@ -26,7 +26,7 @@ from keras_bert.settings import Config, gather, validate
 from keras_bert.storage import paths
 from keras_bert.tasks.classes import TaskLike, task_class
 from keras_bert.tasks.contract.optional import Generative, Smoothable, Thresholded, Untrained
-from keras_bert.tasks.shared.confidence import is_out_of_scope
+from keras_bert.tasks.shared.confidence import Probabilistic, is_out_of_scope
 from keras_bert.tasks.shared.head_start import HeadStart
 from keras_bert.tasks.shared.out_of_scope import read_out_of_scope
 from keras_bert.tasks.shared.sparse import Arrays
@@ -146,8 +146,9 @@ class _Job(Plan):
     def _finishing(
         self, predictor: Predictor, rows: Sequence[Row], settings: FinetuneSettings
     ) -> Callable[[], Finished] | None:
-        if not all(map(is_out_of_scope, self.dev)):
-            return functools.partial(on_development, predictor, self.dev, settings)
+        if not all(map(is_out_of_scope, self.dev)):  # For other tasks, the best epoch's scores are the last word.
+            may_change = isinstance(predictor.task, Probabilistic)
+            return functools.partial(on_development, predictor, self.dev, settings) if may_change else None
         if settings.shots and isinstance(predictor.task, Thresholded):
             return functools.partial(on_unlabelled, predictor, rows, self.train)
         return None

@@ -9,6 +9,7 @@ import keras_bert
 from keras_bert.checkpoints.loading import load_checkpoint
 from keras_bert.layers.config import BertConfig
 from keras_bert.tasks.classify import Classify
+from keras_bert.tasks.regress import Regress
 from keras_bert.training.engine.loop import DivergedError
 from keras_bert.training.jobs import finetune as job
 from keras_bert.training.jobs.recipe import default_rate
@@ -252,3 +253,11 @@ def test_defaults_are_the_papers_for_base_and_give_a_small_file_more_epochs():
     assert default_rate(BertConfig(), frozen=False) in (2e-5, 3e-5, 5e-5)
     assert default_rate(BertConfig(hidden_size=128, num_heads=2), frozen=False) == 3e-4
     assert [default_epochs(examples, 32) for examples in (67_349, 1600, 40)] == [3, 10, 30]
+
+
+def test_a_task_with_nothing_to_calibrate_is_scored_once_an_epoch(finetune, tmp_path, monkeypatch):
+    calls, examine = [], Regress.examine
+    monkeypatch.setattr(Regress, "examine", lambda *given: calls.append(1) or examine(*given))
+    file = SAMPLES["regress"].write(tmp_path)
+    result, _ = finetune(task="regress", train=file, dev=file, epochs=2)
+    assert len(calls) == 2 and "spearman" in result["dev"]
