@@ -46,7 +46,7 @@ _INHERITED = (
 _ADAPTING_RATE = 5e-5
 """The most for a model that already embeds well: sentence-transformers' default."""
 _FEW_PAIRS = 2000
-"""Among a tenth of fewer, such a model ranks nearly every passage first, so chance would choose the epoch."""
+"""With fewer, a held-out tenth is too small to choose an epoch by."""
 
 Pooling = Literal["mean", "cls", "max", "mean_sqrt_len_tokens", "weightedmean", "lasttoken"]
 

@@ -182,8 +182,8 @@ class TrainingStep:
         def add_part(index: tf.Tensor, gradients: Tensors, means: Tensors) -> tuple[tf.Tensor, Tensors, Tensors]:
             part = {name: value[index] for name, value in parts.items()}
             number = replica * count + tf.cast(index, tf.int64)
-            if pieces > 1:  # Later pieces draw their dropout past the run's last step.
-                number = number // pieces + number % pieces * (self._total_steps * self._replicas * count)
+            # A part's first piece draws that part's dropout, and any others draw past the run's last step.
+            number = number // pieces + number % pieces * (self._total_steps * self._replicas * count)
             new_gradients, new_means = self._gradients(part, totals, number)
             reached.update(new_gradients)
             gradients = {**gradients, **{name: gradients[name] + value for name, value in new_gradients.items()}}

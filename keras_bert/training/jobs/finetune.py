@@ -146,9 +146,10 @@ class _Job(Plan):
     def _finishing(
         self, predictor: Predictor, rows: Sequence[Row], settings: FinetuneSettings
     ) -> Callable[[], Finished] | None:
-        if not all(map(is_out_of_scope, self.dev)):  # For other tasks, the best epoch's scores are the last word.
-            may_change = isinstance(predictor.task, Probabilistic)
-            return functools.partial(on_development, predictor, self.dev, settings) if may_change else None
+        if not all(map(is_out_of_scope, self.dev)):
+            if not isinstance(predictor.task, Probabilistic):  # Nothing changes after the best epoch was scored.
+                return None
+            return functools.partial(on_development, predictor, self.dev, settings)
         if settings.shots and isinstance(predictor.task, Thresholded):
             return functools.partial(on_unlabelled, predictor, rows, self.train)
         return None

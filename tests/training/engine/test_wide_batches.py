@@ -32,9 +32,8 @@ def test_only_rare_and_far_wider_batches_are_taken_in_pieces(long, width, pieces
 
 def trained(known, accumulation_steps):
     """The weights after a usual batch and a wide one, and the number of rows that the model got at each call."""
-    settings = Training(
-        strategy="single", batch_size=8, accumulation_steps=accumulation_steps, xla=False, precision="float32"
-    ).model_copy(update={"learning_rate": 0.01, "warmup": 0})
+    execution = {"strategy": "single", "accumulation_steps": accumulation_steps, "xla": False, "precision": "float32"}
+    settings = Training(batch_size=8, learning_rate=0.01, warmup=0, **execution)
     devices, rows = Devices.open(settings, settings.batch_size), []
     with devices.building(0):
         stack = EncoderStack(BertConfig(**SHAPE, dropout=0, attention_dropout=0))
