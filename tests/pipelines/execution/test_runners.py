@@ -145,7 +145,8 @@ def test_a_killed_job_is_refused_and_two_workers_then_write_what_one_does(launch
 
     job = launch(TWO_WORKERS)
     assert_same_records(job, folder, tmp_path)
-    assert all(line.startswith(("Reading", "Pairing", "Writing", "warning")) for line in job.log.open())
+    ours = "Reading", "Pairing", "Writing", "warning", "A job that claimed"  # The last, if the claim is still fresh.
+    assert [line for line in job.log.read_text().splitlines() if not line.startswith(ours)] == []
 
 
 @pytest.mark.parametrize(("victim", "status", "message"), [("worker", 2, "process died"), ("job", 130, "interrupted")])
