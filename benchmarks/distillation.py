@@ -35,7 +35,7 @@ def compare(arguments: argparse.Namespace, rows: list[dict[str, Any]], seed: int
     teaching = {"unlabelled": texts, "teacher_cache": arguments.output / "teacher", "epochs": arguments.epochs}
     keras_bert.distill(arguments.teacher, train, folder / "distilled", **teaching, **student)
     as_distilled = {"pack": False, "pooling": "pooler", "fit_head": "never", "label_smoothing": 0}
-    rate = default_rate(load_checkpoint(arguments.student).config, frozen=False)
+    rate = default_rate(load_checkpoint(arguments.student), frozen=False)
     keras_bert.finetune("classify", train, folder / "labels_alone", learning_rate=rate, **as_distilled, **student)
     return {
         name: keras_bert.evaluate(folder / name, arguments.data / "dev.tsv")["accuracy"]

@@ -40,3 +40,11 @@ def describe_model(model: Checkpoint) -> dict[str, Any] | None:
 def provenance_of(model: Checkpoint) -> Provenance:
     """A model that another program or release 0.1.0 trained can only be named."""
     return model.provenance or {"version": __version__, "job": None, "started_from": describe_model(model)}
+
+
+def first_pretraining(model: Checkpoint) -> Mapping[str, Any]:
+    """The `pretrain` settings that took this model, or an ancestor, from new weights. Empty for any other model."""
+    provenance = model.provenance or {}
+    while start := provenance.get("started_from"):
+        provenance = start.get("provenance") or {}
+    return dict(provenance.get("settings", {}).get("pretrain", {}))

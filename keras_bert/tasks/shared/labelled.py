@@ -27,7 +27,7 @@ FEW = 16
 _NARROW = 256
 """A model up to this wide brings little along for telling many classes apart, and has to move further."""
 _MANY_CLASSES = 8
-_HEAD_FACTOR = 10
+_HEAD_FACTOR, _HEAD_MOST = 10, 6e-3
 _STEPS_NARROW, _STEPS_WIDE = 250, 150
 """Times the root of the number of classes."""
 
@@ -98,7 +98,7 @@ class LabelledTask(Task, Distillable):
             return chosen
         if not (run.settings["learning_rate"] or run.settings["sweep_rates"]):  # A given rate is that of every weight.
             rate = run.rate * (2 if is_narrow and self.units >= _MANY_CLASSES else 1)
-            chosen |= {"learning_rate": rate, "new_learning_rate": float(f"{_HEAD_FACTOR * rate:g}")}
+            chosen |= {"learning_rate": rate, "new_learning_rate": float(f"{min(_HEAD_FACTOR * rate, _HEAD_MOST):g}")}
         if run.count > FEW * self.units:
             steps = round((_STEPS_NARROW if is_narrow else _STEPS_WIDE) * math.sqrt(self.units))
             chosen["min_steps"] = max(steps, run.settings["min_steps"])

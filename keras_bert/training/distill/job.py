@@ -303,7 +303,7 @@ def distill(
             texts = CompactRows(_read_unlabelled(chosen, sources, dev_rows))
         layers = min(job.hidden_layers, start.config.num_layers, source.config.num_layers) if job.hidden_weight else 0
         layers = 0 if isinstance(chosen, Windowed) and chosen.has_windows else layers
-        rate = None if job.has_keras_rate else job.learning_rate or default_rate(start.config, frozen=False)
+        rate = None if job.has_keras_rate else job.learning_rate or default_rate(start, frozen=False)
         job = job.model_copy(update={"learning_rate": rate, "hidden_layers": layers})
         student = without_foreign_head(with_borrowed_head(start, cls), chosen)
         ready = _Job(chosen, source, student, labelled, texts, dev_rows, job, devices, parts)

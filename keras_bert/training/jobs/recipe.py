@@ -4,6 +4,7 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from keras_bert.checkpoints.checkpoint import Checkpoint
+from keras_bert.checkpoints.provenance import first_pretraining
 from keras_bert.errors import InputError
 from keras_bert.layers.config import BertConfig
 from keras_bert.runtime.settings import Execution
@@ -19,6 +20,7 @@ from keras_bert.training.data.sampling import few_shots, hold_out
 from keras_bert.training.settings import EpochTraining, FinetuneSettings
 
 _RATE_BY_WIDTH = {128: 3e-4, 256: 2e-4, 512: 1e-4, 768: 3e-5}
+_SHARE_OF_MUONS_RATE = 0.2
 _LORA_FACTOR, _LORA_MOST = 15, 3e-3
 _PARTS: dict[str, type] = {
     "pack": Task,  # But a generative task has a setting of this name itself.
@@ -35,10 +37,17 @@ _NOT_ABOUT_STEPS = {
 """Whoever gives any other setting of `finetune` expects gradient steps."""
 
 
-def default_rate(config: BertConfig, frozen: bool) -> float:
+def _rate_by_width(config: BertConfig) -> float:
+    return next((rate for width, rate in _RATE_BY_WIDTH.items() if config.hidden_size <= width), 2e-5)
+
+
+def default_rate(start: Checkpoint, frozen: bool) -> float:
+    """Muon's high rates leave larger weights than published models have, and those need larger steps."""
     if frozen:
         return 2e-3
-    return next((rate for width, rate in _RATE_BY_WIDTH.items() if config.hidden_size <= width), 2e-5)
+    pretraining = first_pretraining(start)
+    muon_rate = pretraining.get("optimizer") == "muon" and pretraining.get("learning_rate")
+    return max(_rate_by_width(start.config), float(f"{_SHARE_OF_MUONS_RATE * (muon_rate or 0):.1g}"))
 
 
 def refuse_misplaced(task: type[Task], settings: FinetuneSettings) -> None:
@@ -99,7 +108,7 @@ def choose_settings(
 
     The arguments are those of `Circumstances`. The task's own recipe wins over what suits every task.
     """
-    chosen: dict[str, Any] = {"learning_rate": default_rate(start.config, task.frozen)}
+    chosen: dict[str, Any] = {"learning_rate": default_rate(start, task.frozen)}
     if isinstance(task, Probabilistic):
         chosen["calibrate"] = True
     if settings.shots and not has_dev:
@@ -128,7 +137,7 @@ def choose_settings(
     if is_nested:  # One pass over plenty of such examples already reads each word several times.
         chosen |= {"nested_texts": True} | ({"epochs": 1} if chosen.get("epochs") == 2 else {})
     if settings.lora_rank:  # The adapters and the head are all new, and share one rate.
-        chosen["learning_rate"] = float(f"{min(_LORA_FACTOR * default_rate(start.config, False), _LORA_MOST):g}")
+        chosen["learning_rate"] = float(f"{min(_LORA_FACTOR * _rate_by_width(start.config), _LORA_MOST):g}")
         chosen.pop("new_learning_rate", None)
     if settings.has_keras_rate:
         chosen = {key: value for key, value in chosen.items() if not key.endswith("learning_rate")}

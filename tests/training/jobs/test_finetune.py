@@ -6,6 +6,7 @@ import pytest
 from task_samples import SAMPLES, untrained_model
 
 import keras_bert
+from keras_bert.checkpoints.checkpoint import Checkpoint
 from keras_bert.checkpoints.loading import load_checkpoint
 from keras_bert.layers.config import BertConfig
 from keras_bert.tasks.classify import Classify
@@ -249,9 +250,10 @@ def test_a_single_class_is_refused_with_its_line(finetune, tmp_path):
         finetune(train=tmp_path / "one.csv")
 
 
-def test_defaults_are_the_papers_for_base_and_give_a_small_file_more_epochs():
-    assert default_rate(BertConfig(), frozen=False) in (2e-5, 3e-5, 5e-5)
-    assert default_rate(BertConfig(hidden_size=128, num_heads=2), frozen=False) == 3e-4
+def test_defaults_are_the_papers_for_base_and_give_a_small_file_more_epochs(vocabulary):
+    base, tiny = (Checkpoint(BertConfig(hidden_size=width, num_heads=2), vocabulary, {}) for width in (768, 128))
+    assert default_rate(base, frozen=False) in (2e-5, 3e-5, 5e-5)
+    assert default_rate(tiny, frozen=False) == 3e-4
     assert [default_epochs(examples, 32) for examples in (67_349, 1600, 40)] == [3, 10, 30]
 
 

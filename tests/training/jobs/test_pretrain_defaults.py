@@ -1,5 +1,6 @@
 """What a run chooses for itself, and what it tells of its progress."""
 
+import dataclasses
 import json
 import shutil
 from pathlib import Path
@@ -12,12 +13,15 @@ from training_runs import QUICK
 
 from keras_bert import BertConfig, InputError, pretrain
 from keras_bert.checkpoints.checkpoint import Checkpoint
+from keras_bert.checkpoints.loading import load_checkpoint
+from keras_bert.checkpoints.provenance import describe_model
 from keras_bert.records.folder import Records
 from keras_bert.records.frequencies import frequency_loss, token_frequencies
 from keras_bert.records.reader import training_batches
 from keras_bert.settings import gather
 from keras_bert.training.engine import heldout
 from keras_bert.training.jobs.pretrain_defaults import choices
+from keras_bert.training.jobs.recipe import default_rate
 from keras_bert.training.settings import PretrainSettings
 
 RELEASE = Path(__file__).parents[2] / "releases/0.1.0"
@@ -114,3 +118,17 @@ def test_fresh_masks_cover_the_share_that_is_asked_for(records, rate, pack):
 def test_steps_and_minutes_exclude_each_other(records, tmp_path):
     with pytest.raises(InputError, match="Give one of them"):
         pretrain(records, tmp_path, minutes=1, **QUICK)
+
+
+def test_an_encoder_that_muon_made_is_fine_tuned_at_a_fifth_of_its_rate_and_so_are_its_descendants(records, tmp_path):
+    def rate_after(**provenance):
+        return default_rate(dataclasses.replace(encoder, provenance=provenance), frozen=False)
+
+    pretrain(records, tmp_path / "encoder", **QUICK | {"steps": 1, "learning_rate": 1e-2})
+    encoder = load_checkpoint(tmp_path / "encoder")
+    assert (
+        default_rate(encoder, frozen=False) == rate_after(job="finetune", started_from=describe_model(encoder)) == 2e-3
+    )
+    assert rate_after(**encoder.provenance | {"started_from": {"name": "published"}}) == 3e-4
+    for other in ({"optimizer": "lamb", "learning_rate": 1e-2}, {"optimizer": "muon", "learning_rate": None}):
+        assert rate_after(settings={"pretrain": other}) == 3e-4
