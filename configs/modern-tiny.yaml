@@ -1,8 +1,8 @@
-# The size of BERT-Tiny with ModernBERT's blocks (Warner et al. 2024), and fresh masks over 40% of the tokens.
+# The size of BERT-Tiny with the blocks of ModernBERT (Warner et al. 2024), and fresh masks over 40% of the tokens.
 model:
   num_layers: 2
   hidden_size: 128
-  num_heads: 2
+  num_heads: 4
   intermediate_size: 336
   position_embedding: rotary
   rotary_base: 1000
