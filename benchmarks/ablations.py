@@ -17,15 +17,12 @@ import keras_bert
 from keras_bert_pipelines import learn_vocabulary, prepare
 
 LENGTH, VOCABULARY_SIZE, PHRASES = 32, 2000, 12_800
-SCHEDULE = {"learning_rate": 3e-3, "schedule": "constant", "warmup": 0.04, "beta_2": 0.98, "steps_per_execution": 50}
-SCHEDULE |= {"initialization": "random", "optimizer": "adamw", "weight_decay": 0.01, "epsilon": 1e-6}
+RATES = [1e-3, 5e-3]
 
 
 def size(layers: int, width: int) -> dict[str, Any]:
-    """With Base's small first weights and learned positions, so narrow a model learns no context in so short a run."""
     shape = {"num_layers": layers, "hidden_size": width, "num_heads": width // 16, "intermediate_size": 4 * width}
-    quick_start = {"initializer_range": round(1.2 / width**0.5, 3), "position_embedding": "sinusoidal"}
-    return shape | quick_start | {"max_positions": LENGTH, "dropout": 0.0, "attention_dropout": 0.0}
+    return shape | {"max_positions": LENGTH}
 
 
 VARIANTS: dict[str, tuple[str | None, dict[str, Any]]] = {
@@ -34,6 +31,7 @@ VARIANTS: dict[str, tuple[str | None, dict[str, Any]]] = {
     "Left to right, no next sentence": ("left-to-right", size(2, 64)),
     "No pre-training": (None, size(2, 64)),
     "Smaller: 1 layer, 32 wide": ("base", size(1, 32)),
+    "Smaller, no pre-training": (None, size(1, 32)),
 }
 COLUMNS = {
     "masked_lm_loss": "Held-out LM loss",
@@ -63,10 +61,10 @@ def run(name: str, seed: int, steps: int, work: Path, tasks: dict[str, tuple[Pat
     start: dict[str, Any] = {"vocab": work / "vocab.txt", **shape}
     if recipe:
         start = {"model": folder / "encoder"}
-        settings = {"steps": steps, "evaluate_every": steps, "seed": seed, **SCHEDULE, **shape}
+        settings = {"steps": steps, "evaluate_every": steps, "seed": seed, "steps_per_execution": 50, **shape}
         scores = keras_bert.pretrain(work / "records", start["model"], config=recipe, **settings)
     for task, (train, test) in tasks.items():
-        settings = {"epochs": 2, "dev_share": 0, "learning_rate": 1e-3, "max_seq_length": LENGTH, "xla": False}
+        settings = {"epochs": 2, "sweep_rates": RATES, "max_seq_length": LENGTH, "xla": False}
         settings |= {"pooling": "pooler", "fit_head": "never"} if task == "classify" else {}  # The paper's head.
         keras_bert.finetune(task, train, folder / task, seed=seed, pack=False, **start, **settings)
         scores[task] = keras_bert.evaluate(folder / task, test)["accuracy"]
