@@ -1,8 +1,8 @@
 """Trains and scores the compared runs with transformers, under the settings of `finetune`.
 
-    python benchmarks/fine_tuning/theirs.py FOLDER [PATTERN...]
+    python benchmarks/fine_tuning/theirs.py FOLDER [PATTERN...] [--bfloat16]
 
-A plain loop with fused AdamW and transformers' own length-grouped batches. It runs in float32, on a GPU if
+A plain loop with fused AdamW and transformers' own length-grouped batches. It runs on a GPU if
 there is one. A run that is stored is not repeated.
 """
 
@@ -21,7 +21,7 @@ from transformers.trainer_pt_utils import get_length_grouped_indices
 from keras_bert.training.settings import FinetuneSettings
 
 
-def train(model: Any, features: reference.Features, settings: FinetuneSettings) -> None:
+def train(model: Any, features: reference.Features, settings: FinetuneSettings, bfloat16: bool) -> None:
     groups = [
         {"params": [one for one in model.parameters() if (one.ndim > 1) == decays], "weight_decay": decay}
         for decays, decay in ((True, settings.weight_decay), (False, 0))
@@ -35,14 +35,16 @@ def train(model: Any, features: reference.Features, settings: FinetuneSettings) 
         order = get_length_grouped_indices([len(feature["input_ids"]) for feature in features], size)
         for start in range(0, len(order), size):
             batch = [features[index] for index in order[start : start + size]]
-            model(**reference.collated(batch, model.device)).loss.backward()
+            with torch.autocast(model.device.type, torch.bfloat16, enabled=bfloat16):
+                loss = model(**reference.collated(batch, model.device)).loss
+            loss.backward()
             torch.nn.utils.clip_grad_norm_(model.parameters(), settings.clip_norm)
             optimizer.step()
             schedule.step()
             optimizer.zero_grad()
 
 
-def measure(run: Run) -> dict[str, float]:
+def measure(run: Run, bfloat16: bool) -> dict[str, float]:
     cls, name = reference.TASKS[run.task], run.start["model"]
     test = cls.read(resolved(run.test)).rows[: run.limit]
     rows = cls.read(resolved(run.train)).rows if run.train else test
@@ -52,7 +54,7 @@ def measure(run: Run) -> dict[str, float]:
     model = cls.model.from_pretrained(name, **({"num_labels": len(task.labels)} if run.train else {}))
     model.to("cuda" if torch.cuda.is_available() else "cpu")
     if run.train:
-        train(model, task.features(rows), settings)
+        train(model, task.features(rows), settings, bfloat16)
     return task.score(model, test) | {"examples": len(test), "device": model.device.type}
 
 
@@ -60,6 +62,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("patterns", nargs="*", default=["*"])
+    parser.add_argument("--bfloat16", action="store_true", help="train in mixed precision")
     arguments = parser.parse_args()
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
@@ -67,7 +70,7 @@ def main() -> None:
     names = [*(f"{name}-{seed}" for name in COMPARED for seed in SEEDS), *PUBLISHED]
     for name in (name for pattern in arguments.patterns for name in fnmatch.filter(names, pattern)):
         if not (stored := arguments.folder / f"{name}.transformers.json").exists():
-            stored.write_text(json.dumps(measure(RUNS[name])))
+            stored.write_text(json.dumps(measure(RUNS[name], arguments.bfloat16)))
             print(name, stored.read_text(), flush=True)
 
 
