@@ -88,7 +88,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("work", type=Path)
-    parser.add_argument("--seeds", type=int, default=3, choices=range(2, 100), metavar="N")
+    parser.add_argument("--seeds", type=int, default=2, choices=range(2, 100), metavar="N")
     parser.add_argument("--steps", type=int, default=4000)
     parser.add_argument("--doc", type=Path, default=Path(__file__).parents[1] / "docs/ablations.md")
     arguments = parser.parse_args()

@@ -12,7 +12,8 @@ REQUIREMENTS = {
     "sentence_transformers": [_TORCH, "sentence-transformers"],
     # Its optimiser knows the attention that this release of transformers exports, and not that of the newest.
     "onnxruntime": [_TORCH, "onnxruntime", "onnx", "sympy", "transformers==4.46.3"],
-    "openvino": ["openvino", "nncf", "tokenizers"],
+    # The tokenizer that transformers installs for the other peers.
+    "openvino": ["openvino", "nncf", "tokenizers<1"],
     "ctranslate2": [_TORCH, "ctranslate2", "transformers"],
     # keras-hub uses private modules that Keras 3.16 has moved.
     "keras_hub": ["keras-hub", "keras<3.16", "tensorflow", "tensorflow-text"],

@@ -32,7 +32,7 @@ class Chunks(NamedTuple):
 ON_A_CPU = Chunks()
 ON_A_GPU = Chunks(32 * 1024, 32 * 40)
 """There, calls are dear and arithmetic is cheap."""
-IN_INT8 = Chunks(256, 10, 4)
+IN_INT8 = Chunks(384, 20, 4)
 """Products are quicker, so it counts for more that the steps between them find their data in the cache."""
 _FOR_A_DECODER = Chunks(4096, 640)
 """A model that writes text is called for each token of a chunk's output."""

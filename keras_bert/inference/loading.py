@@ -8,11 +8,11 @@ from typing import Any
 from keras_bert.checkpoints.checkpoint import Checkpoint
 from keras_bert.checkpoints.keras_models import remember_origin
 from keras_bert.errors import InputError
-from keras_bert.inference.engine import delegated, refuse_decoders
+from keras_bert.inference.engine import Start, delegated, refuse_decoders
 from keras_bert.inference.predictor import Predictor
 from keras_bert.runtime.backend import require_tensorflow
 from keras_bert.runtime.extras import require_extra
-from keras_bert.runtime.precision import best_precision, computing_in
+from keras_bert.runtime.precision import best_precision, computing_in, cpu_lacks_vnni
 from keras_bert.storage.paths import PathLike
 from keras_bert.tasks.classes import TaskLike
 from keras_bert.tasks.published import open_model
@@ -21,15 +21,22 @@ from keras_bert.tasks.task import Task
 from keras_bert.text.tokenizer import Tokenizer
 
 
+def _int8_engine() -> Start:
+    """LiteRT is the faster with VNNI. Without it, only ONNX Runtime multiplies bytes without widening them first."""
+    if cpu_lacks_vnni():
+        from keras_bert.inference.onnx_engine.session import start_encoder
+    else:
+        from keras_bert.inference.litert_engine.session import start_encoder
+    return start_encoder
+
+
 class _Int8Predictor(Predictor):
     """Its `model` holds no weights of the encoder, so a copy loads the stored model again."""
 
     def __init__(self, task: Task, checkpoint: Checkpoint, reload: Callable[[], Predictor]) -> None:
-        from keras_bert.inference.onnx_engine.session import start_encoder
-
         refuse_decoders(task, "precision=int8")
         with computing_in("float32"):
-            network = delegated(task, checkpoint, start_encoder)
+            network = delegated(task, checkpoint, _int8_engine())
         remember_origin(network, dataclasses.replace(checkpoint, task=describe(task)))
         super().__init__(task, Tokenizer(checkpoint.vocabulary), network)
         self._reload = reload
@@ -54,7 +61,7 @@ def load(model: PathLike, task: TaskLike | None = None, *, precision: str = "flo
             its class.
         precision: `float32` gives the reference's outputs. `bfloat16` is faster on hardware that has it, and keeps
             about two digits of each score. `auto` is the faster of the two. `int8` is the fastest on a CPU, and needs
-            the `onnx` extra.
+            the `int8` extra.
         **options: Options of the task that replace the stored ones, such as `max_seq_length`.
 
     Example:
@@ -65,7 +72,7 @@ def load(model: PathLike, task: TaskLike | None = None, *, precision: str = "flo
     if precision not in ("auto", "float32", "bfloat16", "int8"):
         raise InputError(f"precision is '{precision}'. For prediction it can be float32, bfloat16, auto or int8.")
     if precision == "int8":
-        require_extra("onnx", "precision=int8")
+        require_extra("int8", "precision=int8")
     checkpoint = open_model(model)
     chosen = stored_task(checkpoint, task, options)
     if precision == "int8":

@@ -4,7 +4,11 @@ import importlib.util
 
 from keras_bert.errors import InputError
 
-_MODULES = {"onnx": ("onnx", "onnxruntime", "tf2onnx"), "litert": ("ai_edge_litert",)}
+_MODULES = {
+    "onnx": ("onnx", "onnxruntime", "tf2onnx"),
+    "litert": ("ai_edge_litert",),
+    "int8": ("ai_edge_litert", "joblib", "onnx", "onnxruntime"),
+}
 
 
 def require_extra(extra: str, what: str) -> None:

@@ -9,15 +9,23 @@ import tensorflow as tf
 
 from keras_bert.temporary import shared
 
-_CPU_FLAGS = {"avx512_bf16", "amx_bf16"}
 _AMPERE = (8, 0)
+
+
+def _cpu_has_any(*flags: str) -> bool:
+    with contextlib.suppress(OSError):
+        return not set(flags).isdisjoint(Path("/proc/cpuinfo").read_text().split())
+    return False
 
 
 def cpu_has_bfloat16() -> bool:
     """Without these instructions bfloat16 is emulated, and slower than float32."""
-    with contextlib.suppress(OSError):
-        return not _CPU_FLAGS.isdisjoint(Path("/proc/cpuinfo").read_text().split())
-    return False
+    return _cpu_has_any("avx512_bf16", "amx_bf16")
+
+
+def cpu_lacks_vnni() -> bool:
+    """An x86 processor that cannot sum products of bytes into 32 bits in one instruction."""
+    return _cpu_has_any("sse2") and not _cpu_has_any("avx512_vnni", "avx_vnni")
 
 
 def best_precision(on_tpu: bool) -> str:

@@ -1,4 +1,4 @@
-"""The encoder as an ONNX graph, which ONNX Runtime computes in 8 bits. It needs the `onnx` extra."""
+"""The encoder as an ONNX graph, which ONNX Runtime computes in 8 bits. It needs the `onnx` or `int8` extra."""
 
 import os
 

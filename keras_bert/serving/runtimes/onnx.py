@@ -1,4 +1,4 @@
-"""ONNX. tf2onnx converts the task's head, and the encoder is the graph that `precision=int8` runs."""
+"""ONNX. tf2onnx converts the task's head, and the encoder is the graph of `onnx_engine`."""
 
 from collections.abc import Mapping
 from typing import Any

@@ -1,5 +1,6 @@
-"""The encoder's ONNX graph against the Keras layers, and `precision=int8` against float32."""
+"""The encoder's ONNX and LiteRT graphs against the Keras layers, and `precision=int8` against float32."""
 
+import concurrent.futures
 import dataclasses
 import importlib.util
 import json
@@ -17,7 +18,9 @@ import keras_bert
 from keras_bert.checkpoints.checkpoint import Checkpoint
 from keras_bert.checkpoints.folder import read_model_folder, write_model_folder
 from keras_bert.cli.app import run
-from keras_bert.inference.onnx_engine.session import start_encoder
+from keras_bert.inference import loading
+from keras_bert.inference.litert_engine import session as litert_session
+from keras_bert.inference.onnx_engine import session as onnx_session
 from keras_bert.inference.quantization import quantize
 from keras_bert.models.stack import TOKEN_INPUTS, EncoderStack, integer_inputs
 from keras_bert.models.weights import named_weights, weight_values
@@ -36,6 +39,8 @@ ARCHITECTURES = {
 }
 MASK = np.array([[1] * 9, [1, 1, 1, 1, 2, 2, 2, 0, 0], [1, 1, 0, 0, 0, 0, 0, 0, 0]], np.int32)
 POSITIONS = np.array([[8, 0], [5, 2], [1, 1]], np.int32)
+ENGINES = {"onnx": onnx_session.start_encoder, "litert": litert_session.start_encoder}
+every_graph = pytest.mark.parametrize("start_encoder", ENGINES.values(), ids=ENGINES)
 
 
 def random_encoder(vocabulary, **options):
@@ -51,8 +56,9 @@ def random_encoder(vocabulary, **options):
     return Checkpoint(config, vocabulary, weight_values(model)), arrays, states
 
 
+@every_graph
 @pytest.mark.parametrize("name", ARCHITECTURES)
-def test_the_graph_computes_what_the_keras_layers_do(vocabulary, name):
+def test_the_graph_computes_what_the_keras_layers_do(vocabulary, name, start_encoder):
     checkpoint, arrays, expected = random_encoder(vocabulary, **ARCHITECTURES[name])
     for found, wanted in zip(start_encoder(checkpoint, False, True, int8=False)(*arrays), expected, strict=True):
         np.testing.assert_allclose(found[MASK > 0], wanted[MASK > 0], atol=2e-5)
@@ -62,11 +68,23 @@ def test_the_graph_computes_what_the_keras_layers_do(vocabulary, name):
     assert 1e-3 < np.linalg.norm(rounded - found) / np.linalg.norm(found) < 0.06
 
 
-def test_in_int8_a_text_is_rounded_whatever_else_is_in_its_batch(vocabulary):
+@every_graph
+def test_in_int8_a_text_is_rounded_whatever_else_is_in_its_batch(vocabulary, start_encoder):
     checkpoint, arrays, _ = random_encoder(vocabulary)
     encode = start_encoder(checkpoint, False, False)
     np.testing.assert_allclose(encode(*(one[:1] for one in arrays))[0][0], encode(*arrays)[0][0], atol=1e-5)
     assert encode(*(one[:0] for one in arrays))[0].shape == (0, 9, 32)
+
+
+@every_graph
+def test_batches_of_any_shape_from_several_threads_get_their_own_states(vocabulary, start_encoder):
+    checkpoint, arrays, _ = random_encoder(vocabulary)
+    encode = start_encoder(checkpoint, False, False)
+    batches = [[one[rows, :length] for one in arrays] for length in (9, 1, 5) for rows in ([0], [0, 1, 2], [2, 0])]
+    expected = [start_encoder(checkpoint, False, False)(*batch)[0] for batch in batches]
+    with concurrent.futures.ThreadPoolExecutor(4) as threads:
+        for (found,), wanted in zip(threads.map(lambda batch: encode(*batch), batches * 5), expected * 5, strict=True):
+            np.testing.assert_allclose(found, wanted, atol=1e-5)
 
 
 def test_rounding_is_off_by_at_most_half_a_step():
@@ -81,11 +99,21 @@ def classifier(tmp_path_factory, vocabulary):
     return write_classifier(tmp_path_factory.mktemp("int8") / "model", vocabulary)
 
 
+@pytest.fixture(params=ENGINES)
+def engine(request, monkeypatch):
+    monkeypatch.setattr(loading, "cpu_lacks_vnni", lambda: request.param == "onnx")
+    return request.param
+
+
+def test_the_engine_suits_the_processor(engine):
+    assert loading._int8_engine() is ENGINES[engine]
+
+
 def scores_of(predictor, texts):
     return np.array([list(answer["scores"].values()) for answer in predictor.predict(texts)])
 
 
-def test_int8_gives_nearly_the_scores_of_float32_without_its_weights(classifier):
+def test_int8_gives_nearly_the_scores_of_float32_without_its_weights(classifier, engine):
     texts, predictor = ["the film is good", "a bad book", *HARD_TEXTS], keras_bert.load(classifier, precision="int8")
     found = scores_of(predictor, texts)
     assert 1e-5 < np.abs(found - scores_of(keras_bert.load(classifier), texts)).max() < 0.1
@@ -127,7 +155,7 @@ def test_every_encoder_task_answers_in_int8(tmp_path, vocabulary, name):
         (lambda weight: weight * np.nan, "is not a finite number"),
     ],
 )
-def test_damaged_weights_are_named_in_int8_too(tmp_path, vocabulary, change, message):
+def test_damaged_weights_are_named_in_int8_too(tmp_path, vocabulary, change, message, engine):
     stored, name = (
         read_model_folder(untrained_model("classify", tmp_path, vocabulary)),
         "block_1/feed_forward/expansion/kernel",
@@ -144,7 +172,7 @@ def test_int8_is_refused_for_a_decoder_and_without_its_extra(classifier, tmp_pat
     with pytest.raises(keras_bert.InputError, match="precision=int8 is for encoders"):
         keras_bert.load(untrained_model("generate", tmp_path, vocabulary), precision="int8")
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
-    with pytest.raises(keras_bert.InputError, match=r"pip install '\.\[onnx\]'"):
+    with pytest.raises(keras_bert.InputError, match=r"pip install '\.\[int8\]'"):
         keras_bert.load(classifier, precision="int8")
 
 
