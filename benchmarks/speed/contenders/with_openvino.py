@@ -35,6 +35,7 @@ def predict(job: Job) -> None:
         own.request.wait()
         return own.request.get_output_tensor().data
 
+    encode(np.ones((1, 2), np.int64))  # Its first call can deadlock if two threads make it at once.
     embed = contest.embedder(job, contest.fast_tokenizer(job), encode, contest.CORES)
     contest.repeat_predictions(job, embed, "openvino")
 
