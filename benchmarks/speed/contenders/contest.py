@@ -70,7 +70,8 @@ def embedder(
 
     def pooled(batch: np.ndarray) -> np.ndarray:
         hidden, mask = encode(batch), (batch > 0)[:, None].astype(np.float32)
-        return hidden[:, 0] if job.pooling == "cls" else (mask @ hidden)[:, 0] / mask.sum(2)
+        # A runtime may write its next batch into the same array.
+        return hidden[:, 0].copy() if job.pooling == "cls" else (mask @ hidden)[:, 0] / mask.sum(2)
 
     def embed(texts: list[str]) -> np.ndarray:
         ids = tokenize(texts)
