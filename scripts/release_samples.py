@@ -29,6 +29,7 @@ ANIMALS, VERBS, THINGS = ("cat", "dog", "owl"), ("likes", "fears"), ("rain", "sn
 FACTS = list(itertools.product(ANIMALS, VERBS, THINGS))
 TOKENS = ("[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", ".", "the", "##s", "like", "fear", *ANIMALS, *THINGS)
 TEXTS = ["The owl likes the café.", "Dogs fear snow", "The cafe"]
+SUBWORDS = {"bpe": 280, "unigram": 36}
 
 SIZES = {"num_layers": 1, "hidden_size": 8, "num_heads": 2, "intermediate_size": 16, "max_positions": 16}
 # Without dropout, whose masks a release may draw differently. Large weights make the answers differ from text to text.
@@ -90,15 +91,18 @@ def write_samples() -> None:
     write_trees("trees.conllu")
 
     keras_bert.Vocabulary(TOKENS, lowercase=True, strip_accents=False).save("vocabulary")
+    for algorithm, size in SUBWORDS.items():
+        keras_bert_pipelines.learn_vocabulary("corpus.jsonl", f"{algorithm}/vocab.txt", algorithm=algorithm, size=size)
     keras_bert_pipelines.prepare("corpus.jsonl", "vocabulary", "records", max_seq_length=16, dupe_factor=3)
 
-    def pretrain(output: str) -> None:
-        keras_bert.pretrain("records", output, steps=8, **MODEL, **TRAINING)
+    def pretrain(output: str, config: str | None = None) -> None:
+        keras_bert.pretrain("records", output, config=config, steps=8, **MODEL, **TRAINING)
 
     def finetune(output: str, pack: bool | None = None) -> None:
         keras_bert.finetune("classify", "labelled.jsonl", output, model="encoder", epochs=4, pack=pack, **TRAINING)
 
     stopped_and_finished(pretrain, 4, "stopped-pretrain", "encoder")
+    stopped_and_finished(lambda output: pretrain(output, "modern-tiny"), 4, "stopped-modern", "modern")
     stopped_and_finished(finetune, 7, "stopped-finetune", "classifier")
     stopped_and_finished(lambda output: finetune(output, pack=False), 7, "stopped-bucketed", "bucketed")
     keras_bert.distill("classifier", "labelled.jsonl", "student", epochs=2, **MODEL, **TRAINING)
@@ -113,6 +117,7 @@ def write_samples() -> None:
     answers = {
         "texts": TEXTS,
         "tokenize": list(keras_bert.tokenize(TEXTS, "vocabulary")),
+        "subwords": {name: list(keras_bert.tokenize(TEXTS, name)) for name in SUBWORDS},
         "evaluate": keras_bert.evaluate("encoder", "records", split="train"),
         "predict": {name: keras_bert.load(name).predict(TEXTS) for name in ("classifier", "generator")},
         "parses": parsed["parses"],

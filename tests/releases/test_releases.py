@@ -76,6 +76,9 @@ def test_a_vocabulary_keeps_its_ids_and_its_normalisation(stored):
     assert "café" in found[0]["tokens"] and found[2]["tokens"] == ["the", "[UNK]"]
     for one, expected in zip(found, stored["tokenize"], strict=True):
         assert_holds(one, expected)
+    for name, answers in stored.get("subwords", {}).items():
+        for one, expected in zip(keras_bert.tokenize(stored["texts"], name), answers, strict=True):
+            assert_holds(one, expected)
 
 
 def test_an_encoder_scores_the_same_on_its_records(stored):
@@ -92,12 +95,15 @@ def test_a_model_gives_the_same_answers(stored, model):
     ("job", "stopped", "finished"),
     [
         ("pretrain", "stopped-pretrain", "encoder"),
+        ("pretrain", "stopped-modern", "modern"),
         ("finetune", "stopped-finetune", "classifier"),
         ("finetune", "stopped-bucketed", "bucketed"),
     ],
 )
 @pytest.mark.usefixtures("batches_of_the_release")
 def test_a_stopped_run_continues_to_the_weights_of_one_that_never_stopped(stored, job, stopped, finished, caplog):
+    if finished == "modern" and not Path(finished).exists():
+        pytest.skip("0.1.0 had no such blocks")
     caplog.set_level("INFO")
     run_again(job, stopped)
     assert "Continuing from step" in caplog.text
