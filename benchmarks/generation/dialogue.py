@@ -2,7 +2,7 @@
 
     python benchmarks/generation/dialogue.py $KERAS_BERT_DATA/dialogue/dailydialog build/dialogue
 
-Held-out conversations that also occur in the training set are dropped, and the first 200 others of each part count.
+Held-out conversations that also occur in the training set are dropped, and the first 40 others of each part count.
 `--limit` cuts each part to its first conversations.
 """
 
@@ -17,7 +17,7 @@ from command_line import start
 import keras_bert
 from keras_bert.readers import read_generation
 
-SHUFFLES, SHOWN, HELD_OUT = 3, 10, 200
+SHUFFLES, SHOWN, HELD_OUT = 3, 10, 40
 SETTINGS = {"prefix": "reply:", "max_turns": 4, "max_seq_length": 128, "max_target_length": 48, "block_ngrams": 3}
 SETTINGS |= {"batch_size": 16}
 Conversation = tuple[str, ...]
@@ -48,7 +48,7 @@ def perplexities(predictor: keras_bert.Predictor, rows: list[dict[str, Any]]) ->
 
 
 def main() -> None:
-    arguments = start(__doc__, model="google/flan-t5-small", epochs=2)
+    arguments = start(__doc__, model="google/flan-t5-base", epochs=1)
     train, dev, test = write_parts(arguments.data, arguments.output, arguments.limit)
     model, settings = arguments.output / "model", SETTINGS | {"epochs": arguments.epochs}
     print(json.dumps(keras_bert.finetune("generate", train, model, model=arguments.model, dev=dev, **settings)))

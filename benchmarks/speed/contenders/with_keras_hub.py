@@ -76,6 +76,7 @@ def finetune(job: Job) -> None:
 
 
 def predict(job: Job) -> None:
+    """With random weights, so its quality means nothing."""
     tokenize, model = _tokenizer(job), _backbone(job.config)
     model.compile(jit_compile=True)
 
