@@ -1,0 +1,19 @@
+prepare:
+  format: auto
+  text_column: null
+  encoding: null
+  max_damaged: 0.1
+  max_seq_length: 16
+  dupe_factor: 3
+  seed: 0
+  objective: next_sentence
+  masking: written
+  masked_lm_prob: 0.15
+  max_predictions_per_seq: null
+  whole_word_masking: false
+  short_seq_prob: 0.1
+  heldout_fraction: 0.02
+  deduplicate: false
+  language: en
+  cased: null
+  tokens_per_shard: 2560000
