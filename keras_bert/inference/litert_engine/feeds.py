@@ -43,7 +43,10 @@ class Feeds:
             return np.array(checkpoint.weight(name, shape), np.float32)
 
         tokens = checkpoint.weight("token_embedding/table", (config.vocab_size, width))
-        self._tokens, self._scales = quantize(tokens, 1) if int8 else (tokens, np.ones((len(tokens), 1), np.float32))
+        self._tokens: np.ndarray = tokens
+        self._scales: np.ndarray = np.ones((len(tokens), 1), np.float32)
+        if int8:
+            self._tokens, self._scales = quantize(tokens, 1)
         self._positions = None
         if config.position_embedding == "learned":
             self._positions = table("input_embedding/positions", config.max_positions, width)
