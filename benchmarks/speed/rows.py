@@ -48,6 +48,8 @@ class Row:
 _TRAINERS = (OURS, TRANSFORMERS, KERAS_HUB)
 _WITH_COMPILED = (*_TRAINERS, COMPILED)
 """`torch.compile` takes minutes to start, so it competes in only two rows."""
+_IN_BOTH_PRECISIONS = (OURS, TRANSFORMERS, Contender("transformers, float32", "transformers", {"float32": True}))
+"""A model as narrow as Tiny may gain nothing from bfloat16."""
 _RUNTIMES = (OURS, ONNX_RUNTIME, OPENVINO, CTRANSLATE2)
 _PREDICTORS = (*_RUNTIMES, TRANSFORMERS, SENTENCE_TRANSFORMERS, KERAS_HUB)
 _IN_FLOAT32 = tuple(Contender(one.name, one.environment, {"float32": True}) for one in _PREDICTORS)
@@ -66,7 +68,7 @@ ROWS = {
     "pretrain-small": Row("pretrain", {"size": "small", "length": 128, "batch_size": 16}, _WITH_COMPILED, 15),
     "pretrain-base": Row("pretrain", {"size": "base", "length": 128, "batch_size": 8}, _TRAINERS, 30),
     "pretrain-packed": Row("pretrain", {"size": "small", "length": 512, "batch_size": 4}, (PACKED, *_TRAINERS), 25),
-    "finetune-tiny": Row("finetune", {"model": TINY, "rate": 3e-4}, _TRAINERS, repeats=3),
+    "finetune-tiny": Row("finetune", {"model": TINY, "rate": 3e-4}, _IN_BOTH_PRECISIONS, repeats=3),
     "finetune-minilm": Row("finetune", {"model": MINILM, "rate": 1e-4}, _TRAINERS),
     "float32-minilm": Row("predict", _MINILM | _SENTENCES | {"count": 512}, _IN_FLOAT32, 10),
     "float32-base": Row("predict", _BASE | _SENTENCES | {"count": 256}, _IN_FLOAT32, 15),
