@@ -20,6 +20,7 @@ def test_the_users_own_flags_hold_and_the_environment_is_left_as_it_was(monkeypa
     monkeypatch.setenv("XLA_FLAGS", own or "")
     if own is None:
         monkeypatch.delenv("XLA_FLAGS")
+    monkeypatch.setattr(tf, "__version__", "2.22.0")
     found = []
     compiling = mock.Mock(side_effect=lambda _: found.append(os.environ["XLA_FLAGS"].split()))
     monkeypatch.setattr(tf, "function", mock.Mock(return_value=compiling))
