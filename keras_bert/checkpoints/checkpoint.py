@@ -76,5 +76,6 @@ class Checkpoint:
                 variable.assign(np.asarray(self.weight(name, tuple(variable.shape)), variable.dtype))
         if missing:
             logger.info("New weights, not in %s: %s", self.source, listed(missing))
-        if unused := self.weights.keys() - variables.keys():
+        # A model lacks the token table only when another runtime computes its encoder, and that runtime uses it.
+        if unused := self.weights.keys() - variables.keys() - {"token_embedding/table"}:
             logger.info("Unused weights of %s: %s", self.source, listed(unused))

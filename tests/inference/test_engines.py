@@ -123,6 +123,12 @@ def test_int8_gives_nearly_the_scores_of_float32_without_its_weights(classifier,
         keras_bert.save(predictor.model, classifier.parent / "saved")
 
 
+def test_int8_does_not_call_the_weights_that_its_engine_holds_unused(classifier, caplog):
+    with caplog.at_level("INFO", "keras_bert"):
+        keras_bert.load(classifier, precision="int8")
+    assert "Unused weights" not in caplog.text
+
+
 def test_the_commands_take_int8(classifier, tmp_path, capsys):
     (data := tmp_path / "rows.csv").write_text("text,label\nthe film is good,good\na bad book,bad\n")
     expected = keras_bert.load(classifier, precision="int8").predict(["the film is good", "a bad book"])
