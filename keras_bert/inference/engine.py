@@ -22,6 +22,23 @@ Start = Callable[[Checkpoint, bool, bool], Run]
 """Makes a `Run`, given whether it takes positions, and whether it gives every layer or only the last."""
 
 
+def skipping_empty_batches(run: Run, config: BertConfig, every_layer: bool) -> Run:
+    """A batch without tokens gets its empty states without a call to the runtime."""
+
+    def guarded(*arrays: np.ndarray) -> list[np.ndarray]:
+        if arrays[0].size:
+            return run(*arrays)
+        shapes = [*[arrays[0].shape] * (config.num_layers * every_layer), arrays[-1].shape]
+        return [np.zeros((*shape, config.hidden_size), np.float32) for shape in shapes]
+
+    return guarded
+
+
+def has_norm(config: BertConfig, depth: int, part: str, placement: str) -> bool:
+    """Whether a block normalises before (`pre`) or after (`post`) its `attention` or its `feed_forward`."""
+    return config.norm_placement == placement and (part != "attention" or config.has_attention_norm(depth))
+
+
 class _Delegated(keras.layers.Layer):
     def __init__(self, run: Run, config: BertConfig, count: int) -> None:
         super().__init__(dtype="float32")

@@ -10,6 +10,7 @@ import numpy as np
 
 from keras_bert.checkpoints.checkpoint import Checkpoint
 from keras_bert.errors import InputError
+from keras_bert.inference.engine import has_norm
 from keras_bert.inference.litert_engine.feeds import Batch, Feeds
 from keras_bert.inference.litert_engine.nodes import Nodes, Tensor
 from keras_bert.inference.quantization import quantize
@@ -92,8 +93,7 @@ class Encoder:
         width, units = config.hidden_size, config.intermediate_size
 
         def normed(part: str, placement: str, x: Tensor) -> Tensor:
-            has_one = config.norm_placement == placement and (part != "attention" or config.has_attention_norm(depth))
-            return self._norm(f"{name}/{part}_norm", x, width) if has_one else x
+            return self._norm(f"{name}/{part}_norm", x, width) if has_norm(config, depth, part, placement) else x
 
         change = self._attention(f"{name}/attention", depth, normed("attention", "pre", hidden), asked)
         hidden = normed("attention", "post", op("ADD", change, self._at(hidden, asked)))

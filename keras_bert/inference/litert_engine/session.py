@@ -1,13 +1,13 @@
 """Runs the encoder's graph on LiteRT."""
 
 import queue
-from collections.abc import Callable
 
 import joblib
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 
 from keras_bert.checkpoints.checkpoint import Checkpoint
+from keras_bert.inference.engine import Run, skipping_empty_batches
 from keras_bert.inference.litert_engine.encoder import Encoder
 from keras_bert.inference.litert_engine.feeds import Batch
 
@@ -37,25 +37,19 @@ class _Stream:
         return [interpreter.get_tensor(index) for index in self._outputs]
 
 
-def start_encoder(
-    checkpoint: Checkpoint, with_positions: bool, every_layer: bool, *, int8: bool = True
-) -> Callable[..., list[np.ndarray]]:
+def start_encoder(checkpoint: Checkpoint, with_positions: bool, every_layer: bool, *, int8: bool = True) -> Run:
     """A function from the token inputs, and perhaps the positions to compute, to the hidden states."""
     model, feeds = Encoder(checkpoint, int8).write(with_positions, every_layer)
     cores = joblib.cpu_count(only_physical_cores=True)
     idle: queue.LifoQueue[_Stream] = queue.LifoQueue()  # So a lone caller never starts a second.
     for _ in range(min(_STREAMS, cores)):
         idle.put(_Stream(model, max(cores // _STREAMS, 1)))
-    width, count = checkpoint.config.hidden_size, checkpoint.config.num_layers * every_layer + 1
 
     def run(*arrays: np.ndarray) -> list[np.ndarray]:
-        if not arrays[0].size:
-            shapes = [*[arrays[0].shape] * (count - 1), arrays[-1].shape]
-            return [np.zeros((*shape, width), np.float32) for shape in shapes]
         inputs, stream = [feed(Batch(*arrays)) for feed in feeds], idle.get()
         try:
             return stream(inputs)
         finally:
             idle.put(stream)
 
-    return run
+    return skipping_empty_batches(run, checkpoint.config, every_layer)

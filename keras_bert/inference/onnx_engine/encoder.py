@@ -9,6 +9,7 @@ import numpy as np
 import onnx
 
 from keras_bert.checkpoints.checkpoint import Checkpoint
+from keras_bert.inference.engine import has_norm
 from keras_bert.inference.onnx_engine.nodes import Nodes, floats
 from keras_bert.inference.onnx_engine.weights import FloatWeights, Int8Weights
 from keras_bert.layers.blockwise import is_long
@@ -87,8 +88,7 @@ class Encoder:
         width, units = config.hidden_size, config.intermediate_size
 
         def normed(part: str, placement: str, x: str) -> str:
-            has_one = config.norm_placement == placement and (part != "attention" or config.has_attention_norm(depth))
-            return self._norm(f"{name}/{part}_norm", x, width) if has_one else x
+            return self._norm(f"{name}/{part}_norm", x, width) if has_norm(config, depth, part, placement) else x
 
         change = self._attention(f"{name}/attention", depth, normed("attention", "pre", hidden), asked)
         hidden = normed("attention", "post", op("Add", change, self._at(hidden, asked)))

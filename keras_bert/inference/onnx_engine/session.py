@@ -1,13 +1,12 @@
 """Runs the encoder's graph on ONNX Runtime."""
 
-from collections.abc import Callable
-
 import joblib
 import numpy as np
 import onnx
 import onnxruntime
 
 from keras_bert.checkpoints.checkpoint import Checkpoint
+from keras_bert.inference.engine import Run, skipping_empty_batches
 from keras_bert.inference.onnx_engine.encoder import Encoder
 from keras_bert.inference.onnx_engine.nodes import Nodes, floats
 from keras_bert.models.stack import TOKEN_INPUTS
@@ -25,20 +24,14 @@ def open_session(model: bytes | str) -> onnxruntime.InferenceSession:
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
-def start_encoder(
-    checkpoint: Checkpoint, with_positions: bool, every_layer: bool, *, int8: bool = True
-) -> Callable[..., list[np.ndarray]]:
+def start_encoder(checkpoint: Checkpoint, with_positions: bool, every_layer: bool, *, int8: bool = True) -> Run:
     """A function from the token inputs, and perhaps the positions to compute, to the hidden states."""
     op, names = Nodes("encoder"), [*TOKEN_INPUTS, *["positions"] * with_positions]
     states = Encoder(op, checkpoint, int8).states(*names, every_layer=every_layer)
     inputs = [onnx.helper.make_tensor_value_info(name, onnx.TensorProto.INT32, [None, None]) for name in names]
     session = open_session(op.model(inputs, list(map(floats, states)), "encoder").SerializeToString())
-    width, count = checkpoint.config.hidden_size, len(states)
 
     def run(*arrays: np.ndarray) -> list[np.ndarray]:
-        if not arrays[0].size:
-            shapes = [*[arrays[0].shape] * (count - 1), arrays[-1].shape]
-            return [np.zeros((*shape, width), np.float32) for shape in shapes]
         return list(session.run(None, dict(zip(names, arrays, strict=True))))
 
-    return run
+    return skipping_empty_batches(run, checkpoint.config, every_layer)
